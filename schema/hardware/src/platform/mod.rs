@@ -1,0 +1,115 @@
+//! What differs between GPU models.
+
+mod table;
+
+pub use table::PLATFORMS;
+
+use crate::basic::Recipe;
+use crate::{Error, Format};
+
+/// A family of GPUs whose OA units behave alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Generation {
+    /// Gen7.5.
+    Haswell,
+    /// Broadwell and Cherryview.
+    Gen8,
+    /// Skylake to Cannon Lake.
+    Gen9,
+    /// Ice Lake and its small relatives.
+    Gen11,
+    /// Tiger Lake to Raptor Lake.
+    Gen12,
+    /// DG2, Meteor Lake, Arrow Lake and Ponte Vecchio.
+    XeHp,
+    /// Lunar Lake and Battlemage.
+    Xe2,
+    /// Panther Lake.
+    Xe3,
+}
+
+/// One GPU model.
+#[derive(Debug)]
+pub struct Platform {
+    /// Short name, as `--platform` takes it.
+    pub key: &'static str,
+    /// Name for people.
+    pub name: &'static str,
+    /// Its family.
+    pub generation: Generation,
+    /// PCI device ids.
+    pub pci_ids: &'static [u16],
+    /// The `NAME` of each `oa-NAME.xml` that may hold its sets, best first.
+    pub definitions: &'static [&'static str],
+    /// Hardware threads in each execution unit.
+    pub threads_per_eu: u32,
+    /// FP32 operations per EU and clock, with a fused multiply-add as two.
+    pub fp32_per_clock: u32,
+    /// FP16 matrix operations per EU and clock, where the figure is established.
+    pub xmx_fp16_per_clock: Option<u32>,
+    /// Memory bandwidth of the model's fastest usual configuration.
+    pub memory_gb_s: Option<f64>,
+    /// From Xe-HP on drivers report one slice; this regroups its cores.
+    pub(crate) cores_per_slice: u32,
+    /// `SqidiTotalCount`, where it does not follow from the L3 mask.
+    pub(crate) memory_queues: Option<u64>,
+    pub(crate) basic: Recipe,
+}
+
+impl Platform {
+    const fn usual(generation: Generation) -> Self {
+        use Generation::*;
+        let (basic, threads_per_eu, fp32_per_clock, xmx_fp16_per_clock) = match generation {
+            Haswell => (Recipe::Haswell, 7, 16, None),
+            Gen8 | Gen9 | Gen11 => (Recipe::Gen8, 7, 16, None),
+            Gen12 => (Recipe::Gen12, 7, 16, None),
+            XeHp => (Recipe::Dg2, 8, 16, Some(256)),
+            Xe2 => (Recipe::Xe2, 8, 32, Some(512)),
+            Xe3 => (Recipe::Xe3, 10, 32, Some(512)),
+        };
+        Self {
+            key: "",
+            name: "",
+            generation,
+            pci_ids: &[],
+            definitions: &[],
+            threads_per_eu,
+            fp32_per_clock,
+            xmx_fp16_per_clock,
+            memory_gb_s: None,
+            cores_per_slice: if matches!(generation, Xe3) { 6 } else { 4 },
+            memory_queues: None,
+            basic,
+        }
+    }
+
+    /// The platform with this PCI device id.
+    pub fn find(pci_id: u16) -> Result<&'static Self, Error> {
+        let found = PLATFORMS.iter().find(|row| row.pci_ids.contains(&pci_id));
+        found.ok_or(Error::UnknownPciId(pci_id))
+    }
+
+    /// The report format of the render and compute unit.
+    pub fn format(&self) -> Format {
+        use Generation::*;
+        match self.generation {
+            Haswell => Format::A45,
+            Gen8 | Gen9 | Gen11 | Gen12 => Format::A32u40,
+            XeHp => Format::A24u40,
+            Xe2 | Xe3 => Format::Pec64,
+        }
+    }
+
+    /// Width of the command streamer clock that clock pairs read.
+    pub fn clock_bits(&self) -> u32 {
+        if self.generation >= Generation::Xe2 { 64 } else { 36 }
+    }
+
+    /// A limit of this model's figures that a reader of them must know.
+    pub fn caveat(&self) -> Option<&'static str> {
+        (self.basic == Recipe::PonteVecchio).then_some(
+            "Ponte Vecchio's vector engines run on a slice clock that no published set exposes. \
+             Their percentages are relative to the core clock and can read up to a tenth high",
+        )
+    }
+}

@@ -1,0 +1,116 @@
+//! The arithmetic of equations. This is the reference that the column evaluator is held to.
+
+/// A metric's value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value {
+    /// An exact whole number.
+    Integer(u128),
+    /// Anything else.
+    Float(f64),
+}
+
+impl Value {
+    /// The nearest float.
+    pub fn as_f64(self) -> f64 {
+        match self {
+            // Converting from 64 bits is an instruction; from 128 it is a library call.
+            Self::Integer(n) => u64::try_from(n).map_or_else(|_| n as f64, |n| n as f64),
+            Self::Float(x) => x,
+        }
+    }
+
+    /// Truncates; negative values give 0.
+    pub(crate) fn as_integer(self) -> u128 {
+        match self {
+            Self::Integer(n) => n,
+            Self::Float(x) => x as u128,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operator {
+    UAdd,
+    USub,
+    UMul,
+    UDiv,
+    UMin,
+    And,
+    ShiftLeft,
+    ShiftRight,
+    Greater,
+    GreaterOrEqual,
+    Less,
+    LessOrEqual,
+    Both,
+    FAdd,
+    FSub,
+    FMul,
+    FDiv,
+    FMax,
+}
+
+impl Operator {
+    pub fn parse(token: &str) -> Option<Self> {
+        Some(match token {
+            "UADD" => Self::UAdd,
+            "USUB" => Self::USub,
+            "UMUL" => Self::UMul,
+            "UDIV" => Self::UDiv,
+            "UMIN" => Self::UMin,
+            "AND" => Self::And,
+            "<<" => Self::ShiftLeft,
+            ">>" => Self::ShiftRight,
+            "UGT" => Self::Greater,
+            "UGTE" => Self::GreaterOrEqual,
+            "ULT" => Self::Less,
+            "ULTE" => Self::LessOrEqual,
+            "&&" => Self::Both,
+            "FADD" => Self::FAdd,
+            "FSUB" => Self::FSub,
+            "FMUL" => Self::FMul,
+            "FDIV" => Self::FDiv,
+            "FMAX" => Self::FMax,
+            _ => return None,
+        })
+    }
+
+    pub fn gives_integer(self) -> bool {
+        !matches!(self, Self::FAdd | Self::FSub | Self::FMul | Self::FDiv | Self::FMax)
+    }
+
+    /// Division by zero gives 0 and subtraction stops at 0, so idle intervals stay finite.
+    pub fn apply(self, left: Value, right: Value) -> Value {
+        if !self.gives_integer() {
+            let (x, y) = (left.as_f64(), right.as_f64());
+            return Value::Float(match self {
+                Self::FAdd => x + y,
+                Self::FSub => x - y,
+                Self::FMul => x * y,
+                Self::FDiv if y == 0.0 => 0.0,
+                Self::FDiv => x / y,
+                _ => x.max(y),
+            });
+        }
+        let (a, b) = (left.as_integer(), right.as_integer());
+        let exact = matches!((left, right), (Value::Integer(_), Value::Integer(_)));
+        let shift = || u32::try_from(b).unwrap_or(u32::MAX);
+        Value::Integer(match self {
+            Self::UAdd => a.saturating_add(b),
+            Self::USub => a.saturating_sub(b),
+            Self::UMul if exact => a.saturating_mul(b),
+            // IGT and Mesa multiply first and truncate afterwards.
+            Self::UMul => (left.as_f64() * right.as_f64()) as u128,
+            Self::UDiv => a.checked_div(b).unwrap_or(0),
+            Self::UMin => a.min(b),
+            Self::And => a & b,
+            Self::ShiftLeft => a.checked_shl(shift()).unwrap_or(0),
+            Self::ShiftRight => a.checked_shr(shift()).unwrap_or(0),
+            Self::Greater => (a > b).into(),
+            Self::GreaterOrEqual => (a >= b).into(),
+            Self::Less => (a < b).into(),
+            Self::LessOrEqual => (a <= b).into(),
+            _ => (a != 0 && b != 0).into(),
+        })
+    }
+}
