@@ -195,6 +195,20 @@ impl Program {
         columns
     }
 
+    /// Every output from estimated counts. Nothing is truncated, since a short kernel's counts
+    /// can be too small for whole numbers.
+    pub fn estimate(&self, counts: &[f64]) -> Vec<Option<f64>> {
+        let mut values: Vec<f64> = Vec::with_capacity(self.nodes.len());
+        for node in &self.nodes {
+            values.push(match *node {
+                Node::Constant(value) => value.as_f64(),
+                Node::Read(column) => counts[column],
+                Node::Apply(operator, left, right) => operator.apply_real(values[left], values[right]),
+            });
+        }
+        self.outputs.iter().map(|output| Some(values[output.node?]).filter(|value| value.is_finite())).collect()
+    }
+
     /// Every output over one span of time.
     pub fn evaluate(&self, sums: &Sums) -> Vec<Option<Value>> {
         let mut values: Vec<Value> = Vec::with_capacity(self.nodes.len());

@@ -79,6 +79,19 @@ impl Operator {
         !matches!(self, Self::FAdd | Self::FSub | Self::FMul | Self::FDiv | Self::FMax)
     }
 
+    /// As [`Self::apply`], without truncation.
+    #[inline]
+    pub fn apply_real(self, x: f64, y: f64) -> f64 {
+        match self {
+            Self::UAdd | Self::FAdd => x + y,
+            Self::USub => (x - y).max(0.0),
+            Self::UMul | Self::FMul => x * y,
+            Self::UDiv | Self::FDiv if y != 0.0 => x / y,
+            Self::UMin => x.min(y),
+            _ => self.apply(Value::Float(x), Value::Float(y)).as_f64(),
+        }
+    }
+
     /// Division by zero gives 0 and subtraction stops at 0, so idle intervals stay finite.
     pub fn apply(self, left: Value, right: Value) -> Value {
         if !self.gives_integer() {

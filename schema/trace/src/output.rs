@@ -16,11 +16,8 @@ pub struct AtomicFile {
 }
 
 impl AtomicFile {
-    /// Starts a file. Unless `replace` is set, a file of that name is an `AlreadyExists` error.
+    /// Starts a file. Unless `replace` is set, committing never replaces another.
     pub fn create(path: &Path, replace: bool) -> io::Result<Self> {
-        if !replace && path.symlink_metadata().is_ok() {
-            return Err(io::ErrorKind::AlreadyExists.into());
-        }
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let temporary = tempfile::Builder::new().prefix(".gputrace-").suffix(".partial").tempfile_in(folder)?;
         Ok(Self { temporary, path: path.into(), replace })
@@ -31,10 +28,30 @@ impl AtomicFile {
         self.temporary.path()
     }
 
-    /// Gives the file its name. It can still be appended to.
-    pub fn commit(self) -> io::Result<File> {
-        let Self { temporary, path, replace } = self;
-        Ok(if replace { temporary.persist(path) } else { temporary.persist_noclobber(path) }?)
+    /// A second handle, through which the file can be written before and after it has its name.
+    pub fn handle(&self) -> io::Result<File> {
+        self.temporary.as_file().try_clone()
+    }
+
+    /// Gives the file its name.
+    pub fn commit(self) -> io::Result<PathBuf> {
+        self.commit_or([])
+    }
+
+    /// Gives the file its name or, if another program has taken that, the first free one of `others`.
+    pub fn commit_or(self, others: impl IntoIterator<Item = PathBuf>) -> io::Result<PathBuf> {
+        let Self { mut temporary, path, replace } = self;
+        if replace {
+            return Ok(temporary.persist(&path).map(|_| path)?);
+        }
+        for path in std::iter::once(path).chain(others) {
+            match temporary.persist_noclobber(&path) {
+                Ok(_) => return Ok(path),
+                Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => temporary = taken.file,
+                Err(failure) => return Err(failure.error),
+            }
+        }
+        Err(io::ErrorKind::AlreadyExists.into())
     }
 }
 
