@@ -46,4 +46,4 @@ pub use meter::{Meter, Reading};
 pub use recording::{Control, Outcome, Output, Recording, Settings, capture};
 pub use replay::Replay;
 pub use source::Source;
-pub use trigger::{Capture, Condition, NameMatcher, TriggerOutcome, parse_duration};
+pub use trigger::{Capture, Condition, NameMatcher, TriggerOutcome};

@@ -1,7 +1,6 @@
 //! The language of `--trigger`.
 
 use std::str::FromStr;
-use std::time::Duration;
 
 const FORMS: &str = "a trigger is one of
   'GpuBusy>90 for 50ms'   a metric above (>) or below (<) a value, optionally for a time
@@ -11,13 +10,6 @@ const FORMS: &str = "a trigger is one of
   'frame=100'             that frame
   'frame>33ms'            a frame that takes longer
   'key'                   a press of Enter";
-
-/// Parses a length of time such as `100us` or `1.5s`.
-pub fn parse_duration(text: &str) -> Result<Duration, String> {
-    const CENTURY: Duration = Duration::from_secs(100 * 365 * 86_400);
-    let parsed = humantime::parse_duration(text.trim()).ok().filter(|duration| *duration < CENTURY);
-    parsed.ok_or_else(|| format!("{text:?} is not a length of time such as 100us, 50ms or 1.5s"))
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Threshold {
@@ -56,7 +48,7 @@ impl Condition {
 }
 
 fn ns(text: &str) -> Option<u64> {
-    Some(parse_duration(text).ok()?.as_nanos() as u64)
+    u64::try_from(humantime::parse_duration(text.trim()).ok()?.as_nanos()).ok().filter(|&ns| ns < u64::MAX / 4)
 }
 
 fn threshold(above: bool, text: &str) -> Option<Threshold> {

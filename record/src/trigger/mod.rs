@@ -10,7 +10,7 @@ use std::time::Duration;
 use gputrace_hardware::{Layout, Sampling};
 use gputrace_trace::{ReportChunk, Site, Span, SpanKind, TimeRange};
 
-pub use condition::{Condition, parse_duration};
+pub use condition::Condition;
 use condition::Test;
 use level::{CpuLevel, Level, MetricLevel};
 
