@@ -20,9 +20,11 @@ const START_ERROR_NS: f64 = 300.0;
 const LENGTH_ERROR_NS: f64 = 50.0;
 /// A class is inseparable if more than this part of what sets it apart could be such errors.
 const MAX_TIMING_SHARE: f64 = 0.3;
-/// The part of the unexplained variance that is taken to come from wrong times, which
-/// pulls rates towards each other however many samples there are.
-const TIMING_PART_OF_NOISE: f64 = 0.25;
+/// Wrong times pull rates towards each other however many samples there are. They are taken to
+/// cause all that is unexplained in the quietest counter, and this part of it in any other.
+const TIMING_PART_OF_NOISE: f64 = 0.04;
+/// Lengths differ by a tenth or so, so their effect is believed on less evidence than other deviations.
+const LENGTH_EVIDENCE: f64 = 1e-3;
 /// How unevenly a launch is taken to run, while there are too few samples to tell.
 const UNEVENNESS: f64 = 0.1;
 
@@ -128,13 +130,16 @@ impl Model {
         let (clocks, ns) = tallies[..=background].iter().fold((0.0, 0.0), |sum, tally| (sum.0 + tally.all.clocks, sum.1 + tally.all.ns));
         let sample_clocks = (clocks * period_ns / f64::max(ns, 1.0)).max(1.0);
         // A deviation needs more evidence than one sample gives.
-        (background + 1..schedule.unknowns()).for_each(|deviation| *normal.diagonal(deviation) += sample_clocks);
+        for deviation in background + 1..schedule.unknowns() {
+            let is_length = schedule.length_terms().contains(&(deviation as u32));
+            *normal.diagonal(deviation) += sample_clocks * if is_length { LENGTH_EVIDENCE } else { 1.0 };
+        }
         let own: Vec<f64> = (0..classes).map(|class| *normal.diagonal(class)).collect();
         let factored = normal.factor();
         let inverse = factored.inverse_diagonal(classes);
         let solve_each = |right_side: &dyn Fn(usize, usize) -> f64| {
             let mut solutions = vec![vec![0.0; width]; tallies.len()];
-            for counter in (0..width).filter(|&counter| tallies.iter().any(|tally| tally.weighted[counter] > 0.0)) {
+            for counter in (0..width).filter(|&counter| tallies.iter().any(|tally| tally.weighted[counter] != 0.0)) {
                 let mut column: Vec<f64> = (0..tallies.len()).map(|unknown| right_side(unknown, counter)).collect();
                 factored.solve(&mut column);
                 solutions.iter_mut().zip(column).for_each(|(solution, value)| solution[counter] = value);
@@ -153,13 +158,19 @@ impl Model {
             own[class] > 0.0 && own[class] * inverse[class] < MAX_INFLATION && blur(class) * inverse[class] < MAX_TIMING_SHARE && alone > 0.02
         };
         let contrast = |class: usize, counter: usize| if class < classes && separable(class) { rates[class][counter] - rates[background][counter] } else { 0.0 };
-        let pull = solve_each(&|unknown, counter| crossing(unknown) * contrast(unknown, counter));
-        let timing_variance = |counter: usize| {
+        // Time that a wrong start takes from a kernel goes to the gap beside it.
+        let pull = solve_each(&|unknown, counter| match unknown == background || unknown == background + 1 {
+            true => -(0..classes).map(|class| crossing(class) * contrast(class, counter)).sum::<f64>(),
+            false => crossing(unknown) * contrast(unknown, counter),
+        });
+        let implied_variance = |counter: usize| {
             let sensitivity: f64 = (0..classes).map(|class| crossing(class) * contrast(class, counter).powi(2)).sum();
-            let implied = residuals.shared.1[counter] * keep_every / sensitivity.max(f64::MIN_POSITIVE);
-            (TIMING_PART_OF_NOISE * implied).min((period_ns / 10.0).powi(2)) + START_ERROR_NS.powi(2)
+            let implied = if sensitivity > 0.0 { residuals.shared.1[counter] * keep_every / sensitivity } else { f64::MAX };
+            implied.min((period_ns / 10.0).powi(2))
         };
-        let timing: Vec<f64> = (0..width).map(timing_variance).collect();
+        let implied: Vec<f64> = (0..width).map(implied_variance).collect();
+        let least = implied.iter().copied().fold(f64::MAX, f64::min);
+        let timing: Vec<f64> = implied.iter().map(|own| (1.25 * least).max(TIMING_PART_OF_NOISE * own) + START_ERROR_NS.powi(2)).collect();
 
         let only_shared = tallies[..classes].iter().filter(|tally| tally.pure.clocks == 0.0).count() as f64;
         let freedom = (residuals.shared.0 - only_shared / keep_every).max(1.0);
@@ -204,7 +215,8 @@ impl Model {
             // Whatever the fit says, it holds its own samples and no more than those it touches.
             let (least, most) = (tally.in_pure[counter], tally.in_pure[counter] + tally.in_shared[counter]);
             let shift = overlap.filter(|_| !self.saturating[counter]).map_or(0.0, |(rates, clocks)| rates[counter] * clocks);
-            let value = (self.rates[class][counter] * tally.all.clocks + shift).max(least).min(most);
+            let by_length = self.schedule.length_term(class as u32).map_or(0.0, |term| self.rates[term as usize][counter] * self.tallies[term as usize].all.clocks);
+            let value = (self.rates[class][counter] * tally.all.clocks + by_length + shift).max(least).min(most);
             // How overlapping kernels divide a shortfall between them cannot be seen.
             let bias = (fit.rate_bound[counter] * tally.all.clocks + shift.abs()).min((value - least).max(most - value));
             estimate.counts[column] = match fit.separable {

@@ -36,6 +36,7 @@ impl Model {
         let (mut features, mut cursor) = (Features::default(), 0);
         let (mut expected, mut clocks_used) = (vec![0.0; self.lens.counters.len()], estimate.clocks.to_vec());
         clocks_used.dedup();
+        let shortness = f64::from(self.schedule.shortness(class as u32, time.ns()));
         for (row, share) in touched(&intervals.times, time) {
             let sample = self.lens.sample(intervals, row, row + 1);
             self.schedule.features(sample, &mut cursor, &mut features);
@@ -54,10 +55,12 @@ impl Model {
             };
             estimate.shared_ns += ns;
             expected.fill(0.0);
-            let main = features.shares.iter().filter(|(unknown, _)| *unknown <= self.schedule.background());
+            let overlap_terms = self.schedule.length_terms().end;
+            let main = features.shares.iter().filter(|(unknown, _)| *unknown < overlap_terms);
             main.for_each(|&(unknown, share)| add_scaled(&mut expected, &self.rates[unknown as usize], f64::from(share) * clocks));
             for (counter, column, advance) in counters {
-                let own = self.rates[class][counter].max(0.0) * share * clocks;
+                let by_length = self.schedule.length_term(class as u32).map_or(0.0, |term| self.rates[term as usize][counter] * shortness);
+                let own = (self.rates[class][counter] + by_length).max(0.0) * share * clocks;
                 let part = if expected[counter] > 0.0 { (own / expected[counter]).min(1.0) } else { share };
                 let value = if self.saturating[counter] { own.min(advance) } else { advance * part };
                 let surprise = if self.saturating[counter] { 0.0 } else { (advance - expected[counter]).abs() };

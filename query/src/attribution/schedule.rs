@@ -9,8 +9,8 @@ use crate::Timeline;
 
 /// The solver's time grows with the cube of this. Classes beyond it, the shortest, are pooled.
 const MAX_CLASSES: usize = 2560;
-/// Classes that get an unknown of their own for overlapped time. The rest share one.
-const MAX_OVERLAP_TERMS: usize = 256;
+/// Classes that get unknowns of their own for overlapped time, and for launches of unusual length.
+const DETAILED_CLASSES: u32 = 256;
 /// More work than this at once is taken as a whole.
 const MAX_DEPTH: usize = 16;
 /// Other programs' load may differ between so many stretches of the trace.
@@ -35,7 +35,8 @@ struct Segment {
 }
 
 /// The unknowns are numbered: the classes, the pool, the background, and then deviations from
-/// those (short gaps, each block's background, overlapped time) that are zero unless the data insists.
+/// those that are zero unless the data insists: short gaps, each block's background, the length
+/// of a launch, and overlapped time.
 #[derive(Debug)]
 pub struct Schedule {
     keys: Vec<Key>,
@@ -44,7 +45,9 @@ pub struct Schedule {
     typical_ns: BTreeMap<Result<usize, usize>, f64>,
     detailed: bool,
     segments: Vec<Segment>,
-    running: Vec<u32>,
+    /// A class, and its launch's `Schedule::shortness`.
+    running: Vec<(u32, f32)>,
+    mean_ns: Vec<f64>,
     overlaps: bool,
     period_ns: u64,
     /// From the first wanted launch to the last, with a margin for the background.
@@ -59,7 +62,7 @@ pub struct Features {
     pub shares: Vec<(u32, f32)>,
     /// The unknowns that run across its start and its end, if it is shared.
     pub edges: Vec<u32>,
-    /// One class, or the background, has it to itself.
+    /// One launch, or the background, has it to itself.
     pub pure: bool,
     /// Up to when a following sample would have the same features.
     pub same_until: u64,
@@ -93,6 +96,7 @@ impl Schedule {
             detailed: true,
             segments: Vec::new(),
             running: Vec::new(),
+            mean_ns: Vec::new(),
             overlaps: false,
             period_ns,
             time: TimeRange { start: time.start.saturating_sub(margin), end: time.end.saturating_add(margin) },
@@ -136,15 +140,17 @@ impl Schedule {
             class_of[number as usize] = rank.min(MAX_CLASSES as u32);
             self.classes.insert(key, rank.min(MAX_CLASSES as u32));
         }
-        self.keys = ranked.into_iter().map(|(key, _)| key).take(MAX_CLASSES).collect();
+        self.keys = ranked.iter().map(|&(key, _)| key).take(MAX_CLASSES).collect();
         self.launches = vec![0; self.keys.len() + 1];
         seen.iter().for_each(|&number| self.launches[class_of[number as usize] as usize] += 1);
+        let totals = ranked.iter().take(MAX_CLASSES).map(|(_, (ns, _))| *ns as f64);
+        self.mean_ns = totals.zip(&self.launches).map(|(ns, &launches)| ns / f64::from(launches)).collect();
         seen.into_iter().map(|number| class_of[number as usize]).collect()
     }
 
     /// Cuts time into segments in which the same work runs throughout.
     fn sweep(&mut self, work: &[&Span], classes: &[u32]) {
-        let mut active: BinaryHeap<Reverse<(u64, u32)>> = BinaryHeap::new();
+        let mut active: BinaryHeap<Reverse<(u64, u32, u64)>> = BinaryHeap::new();
         let (mut starts, mut now) = (work.iter().zip(classes).peekable(), 0);
         loop {
             let (next_start, next_end) = (starts.peek().map(|(span, _)| span.start_ns), active.peek().map(|end| end.0.0));
@@ -152,8 +158,8 @@ impl Schedule {
             if !active.is_empty() && until > now {
                 let from = self.running.len();
                 match active.len() {
-                    ..=MAX_DEPTH => self.running.extend(active.iter().map(|running| running.0.1)),
-                    _ => self.running.push(self.pool()),
+                    ..=MAX_DEPTH => active.iter().for_each(|&Reverse((_, class, ns))| self.running.push((class, self.shortness(class, ns)))),
+                    _ => self.running.push((self.pool(), 0.0)),
                 }
                 let count = (self.running.len() - from) as u32;
                 self.overlaps |= count > 1;
@@ -163,7 +169,7 @@ impl Schedule {
             if next_end == Some(until) {
                 active.pop();
             } else if let Some((span, &class)) = starts.next() {
-                active.push(Reverse((span.time().end, class)));
+                active.push(Reverse((span.time().end, class, span.duration_ns)));
             }
         }
     }
@@ -186,11 +192,27 @@ impl Schedule {
 
     /// The unknown for how a class's rate changes while other work runs too.
     pub fn overlap_term(&self, class: u32) -> Option<u32> {
-        self.overlaps.then(|| self.short_gaps() + 1 + BACKGROUND_BLOCKS as u32 + class.min(MAX_OVERLAP_TERMS as u32))
+        self.overlaps.then(|| self.length_terms().end + class.min(DETAILED_CLASSES))
+    }
+
+    pub fn length_terms(&self) -> std::ops::Range<u32> {
+        let first = self.short_gaps() + 1 + BACKGROUND_BLOCKS as u32;
+        first..first + self.pool().min(DETAILED_CLASSES)
+    }
+
+    /// The unknown for how a class's rate follows [`Self::shortness`]. It equals the rate where
+    /// every launch does the same work, however long it takes, and is zero where the rate is fixed.
+    pub fn length_term(&self, class: u32) -> Option<u32> {
+        self.length_terms().nth(class as usize)
+    }
+
+    /// By what share a launch would have to run faster than usual to do the usual work.
+    pub fn shortness(&self, class: u32, ns: u64) -> f32 {
+        self.mean_ns.get(class as usize).map_or(0.0, |mean| (mean / ns.max(1) as f64 - 1.0).min(4.0) as f32)
     }
 
     pub fn unknowns(&self) -> usize {
-        self.overlap_term(self.pool()).unwrap_or(self.short_gaps() + BACKGROUND_BLOCKS as u32) as usize + 1
+        self.overlap_term(self.pool()).map_or(self.length_terms().end, |last| last + 1) as usize
     }
 
     pub fn period_ns(&self) -> u64 {
@@ -226,11 +248,12 @@ impl Schedule {
         }
         out.shares.clear();
         out.edges.clear();
+        out.pure = false;
         let scale = 1.0 / sample.ns().max(1) as f64;
-        let mut add = |unknown: u32, ns: u64| match out.shares.iter_mut().find(|(known, _)| *known == unknown) {
-            _ if ns == 0 => {}
-            Some((_, share)) => *share += (ns as f64 * scale) as f32,
-            None => out.shares.push((unknown, (ns as f64 * scale) as f32)),
+        let mut add = |unknown: u32, ns: f64| match out.shares.iter_mut().find(|(known, _)| *known == unknown) {
+            _ if ns == 0.0 => {}
+            Some((_, share)) => *share += (ns * scale) as f32,
+            None => out.shares.push((unknown, (ns * scale) as f32)),
         };
         let block_ns = self.time.ns() / BACKGROUND_BLOCKS + 1;
         let block = (sample.start.saturating_sub(self.time.start) / block_ns).min(BACKGROUND_BLOCKS - 1);
@@ -241,15 +264,18 @@ impl Schedule {
             let gap = TimeRange { start: idle_from, end: segment.map_or(u64::MAX, |segment| segment.time.start) };
             idle_ns += gap.within(sample).ns();
             if gap.ns() < self.period_ns {
-                add(self.short_gaps(), gap.within(sample).ns());
+                add(self.short_gaps(), gap.within(sample).ns() as f64);
             }
             let Some(segment) = segment.filter(|segment| segment.time.start < sample.end) else {
                 out.same_until = out.same_until.min(gap.end);
                 break;
             };
-            for &class in &self.running[segment.from as usize..][..segment.count as usize] {
-                add(class, segment.time.within(sample).ns());
-                self.overlap_term(class).filter(|_| segment.count > 1).into_iter().for_each(|term| add(term, segment.time.within(sample).ns()));
+            let ns = segment.time.within(sample).ns() as f64;
+            out.pure |= segment.count == 1 && segment.time.covers(sample);
+            for &(class, shortness) in &self.running[segment.from as usize..][..segment.count as usize] {
+                add(class, ns);
+                self.length_term(class).into_iter().for_each(|term| add(term, ns * f64::from(shortness)));
+                self.overlap_term(class).filter(|_| segment.count > 1).into_iter().for_each(|term| add(term, ns));
                 let crossings = usize::from(segment.time.start < sample.start) + usize::from(segment.time.end > sample.end);
                 out.edges.extend(std::iter::repeat_n(class, crossings));
             }
@@ -259,8 +285,8 @@ impl Schedule {
             }
             idle_from = segment.time.end;
         }
-        add(self.background(), idle_ns);
-        add(self.short_gaps() + 1 + block as u32, idle_ns);
-        out.pure = idle_ns == sample.ns() || out.shares.len() == 1;
+        add(self.background(), idle_ns as f64);
+        add(self.short_gaps() + 1 + block as u32, idle_ns as f64);
+        out.pure |= idle_ns == sample.ns();
     }
 }
