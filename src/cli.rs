@@ -7,12 +7,17 @@ use crate::commands::*;
 
 /// Tells you what your Intel GPU was doing.
 #[derive(Parser)]
-#[command(name = "gputrace", version, max_term_width = 100, after_help = "Example:
+#[command(
+    name = "gputrace",
+    version,
+    max_term_width = 100,
+    after_help = "Example:
   gputrace record -- ./app
   gputrace query --kernel VectorAdd
   gputrace view
 
-Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but part of the input was damaged.")]
+Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but part of the input was damaged."
+)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,

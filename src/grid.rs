@@ -17,7 +17,9 @@ pub struct Column {
 
 impl Column {
     pub fn left(heading: &str, cells: impl IntoIterator<Item = String>) -> Self {
-        let cells = std::iter::once(heading.into()).chain(cells).map(|cell: String| printable(&cell).into_owned());
+        let cells = std::iter::once(heading.into())
+            .chain(cells)
+            .map(|cell: String| printable(&cell).into_owned());
         Self { cells: cells.collect(), left: true }
     }
 
@@ -30,7 +32,10 @@ impl Column {
     }
 
     pub fn shortened(self, width: usize) -> Self {
-        Self { cells: abbreviate(&Vec::from_iter(self.cells.iter().map(String::as_str)), width), ..self }
+        Self {
+            cells: abbreviate(&Vec::from_iter(self.cells.iter().map(String::as_str)), width),
+            ..self
+        }
     }
 }
 
@@ -43,7 +48,11 @@ pub fn pad(text: &str, width: usize, left: bool) -> String {
 pub fn plain(columns: &[Column]) -> String {
     let widths: Vec<_> = columns.iter().map(Column::width).collect();
     let line = |row: usize| {
-        let cells: Vec<_> = columns.iter().zip(&widths).map(|(column, &width)| pad(&column.cells[row], width, column.left)).collect();
+        let cells: Vec<_> = columns
+            .iter()
+            .zip(&widths)
+            .map(|(column, &width)| pad(&column.cells[row], width, column.left))
+            .collect();
         cells.join(&" ".repeat(GAP)).trim_end().to_owned()
     };
     let lines = (0..columns[0].cells.len()).map(line).skip_while(String::is_empty);
@@ -54,9 +63,14 @@ pub fn plain(columns: &[Column]) -> String {
 pub fn fitted(names: &Column, columns: &[Column]) -> String {
     let (width, mut blocks, mut rest) = (crate::terminal::width(), Vec::new(), columns);
     while !rest.is_empty() {
-        let used = |count: usize| rest[..count].iter().map(|column| GAP + column.width()).sum::<usize>();
-        let count = (2..=rest.len()).take_while(|&count| used(count) + names.width().min(LEAST_NAME_WIDTH) <= width).last().unwrap_or(1);
-        let names = names.clone().shortened(width.saturating_sub(used(count)).max(LEAST_NAME_WIDTH));
+        let used =
+            |count: usize| rest[..count].iter().map(|column| GAP + column.width()).sum::<usize>();
+        let count = (2..=rest.len())
+            .take_while(|&count| used(count) + names.width().min(LEAST_NAME_WIDTH) <= width)
+            .last()
+            .unwrap_or(1);
+        let names =
+            names.clone().shortened(width.saturating_sub(used(count)).max(LEAST_NAME_WIDTH));
         blocks.push(plain(&[&[names], &rest[..count]].concat()));
         rest = &rest[count..];
     }

@@ -20,8 +20,16 @@ pub fn or_newest(file: Option<&PathBuf>) -> Result<PathBuf> {
         return Ok(file.clone());
     }
     let entries = std::fs::read_dir(".").context("cannot list the current folder")?.flatten();
-    let traces = entries.filter(|entry| entry.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case(EXTENSION)));
-    let dated = traces.filter_map(|entry| Some((entry.path().metadata().ok()?.modified().ok()?, entry.file_name().len(), entry.file_name())));
+    let traces = entries.filter(|entry| {
+        entry.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case(EXTENSION))
+    });
+    let dated = traces.filter_map(|entry| {
+        Some((
+            entry.path().metadata().ok()?.modified().ok()?,
+            entry.file_name().len(),
+            entry.file_name(),
+        ))
+    });
     let (.., name) = dated.max().context("there is no .gputrace file in this folder; name one, or make one with `gputrace record -- ./app`")?;
     say(format!("reading {}", name.display()));
     Ok(name.into())
@@ -36,12 +44,16 @@ pub fn open(files: &[PathBuf]) -> Result<Session> {
 }
 
 pub fn describe_damage(trace: &Trace, damage: &Damage) -> String {
-    let origin = trace.time().into_iter().chain(damage.time).map(|time| time.start).min().unwrap_or(0);
+    let origin =
+        trace.time().into_iter().chain(damage.time).map(|time| time.start).min().unwrap_or(0);
     let time = damage.time.map_or(String::new(), |time| {
         let [from, to] = [time.start, time.end].map(|ns| ns.saturating_sub(origin) as f64 / 1e9);
         format!(", which held {from:.6} s to {to:.6} s,")
     });
-    format!("{} bytes at byte {}{time} are damaged and left out: {}", damage.bytes, damage.offset, damage.cause)
+    format!(
+        "{} bytes at byte {}{time} are damaged and left out: {}",
+        damage.bytes, damage.offset, damage.cause
+    )
 }
 
 fn describe_losses(trace: &Trace) -> Option<String> {
@@ -53,12 +65,26 @@ fn describe_losses(trace: &Trace) -> Option<String> {
         kinds.sort_unstable();
         kinds.dedup();
         let ns = gaps.iter().fold(0u64, |sum, loss| sum.saturating_add(loss.time.ns()));
-        parts.push(format!("{} without data, {} in all ({})", words::counted(gaps.len() as u64, "gap", "gaps"), words::duration(ns), kinds.join(", ")));
+        parts.push(format!(
+            "{} without data, {} in all ({})",
+            words::counted(gaps.len() as u64, "gap", "gaps"),
+            words::duration(ns),
+            kinds.join(", ")
+        ));
     }
-    let dropped = summary.losses.iter().filter(|loss| loss.kind == LossKind::EventsDropped).filter_map(|loss| loss.count);
-    parts.extend(dropped.reduce(u64::saturating_add).map(|count| format!("{} not recorded", words::counted(count, "launch or call", "launches or calls"))));
+    let dropped = summary
+        .losses
+        .iter()
+        .filter(|loss| loss.kind == LossKind::EventsDropped)
+        .filter_map(|loss| loss.count);
+    parts.extend(dropped.reduce(u64::saturating_add).map(|count| {
+        format!("{} not recorded", words::counted(count, "launch or call", "launches or calls"))
+    }));
     if summary.invalid > 0 {
-        parts.push(format!("{} with an impossible time, left out of totals", words::counted(summary.invalid, "launch", "launches")));
+        parts.push(format!(
+            "{} with an impossible time, left out of totals",
+            words::counted(summary.invalid, "launch", "launches")
+        ));
     }
     (!parts.is_empty()).then(|| format!("has {}", parts.join("; ")))
 }
@@ -68,13 +94,30 @@ pub fn notices(traces: &[Trace]) -> Vec<String> {
     let mut notices = Vec::new();
     for trace in traces {
         let mut own = Vec::from_iter(describe_losses(trace));
-        own.extend(trace.header().synthetic.then(|| "holds synthetic data, not measurements".into()));
-        own.extend((!trace.is_complete()).then(|| "ends early: it is still being written, or its recorder was killed".into()));
+        own.extend(
+            trace.header().synthetic.then(|| "holds synthetic data, not measurements".into()),
+        );
+        own.extend(
+            (!trace.is_complete()).then(|| {
+                "ends early: it is still being written, or its recorder was killed".into()
+            }),
+        );
         notices.extend(own.iter().map(|notice| format!("{} {notice}", trace.path().display())));
         let damage = trace.damage();
-        notices.extend(damage.iter().take(LISTED_DAMAGE).map(|damage| format!("{}: {}", trace.path().display(), describe_damage(trace, damage))));
-        notices.extend((damage.len() > LISTED_DAMAGE).then(|| format!("and {} more damaged parts; `gputrace verify` lists them", damage.len() - LISTED_DAMAGE)));
-        let platforms = trace.header().streams.iter().filter_map(|stream| Platform::find(stream.device.pci_id).ok());
+        notices.extend(damage.iter().take(LISTED_DAMAGE).map(|damage| {
+            format!("{}: {}", trace.path().display(), describe_damage(trace, damage))
+        }));
+        notices.extend((damage.len() > LISTED_DAMAGE).then(|| {
+            format!(
+                "and {} more damaged parts; `gputrace verify` lists them",
+                damage.len() - LISTED_DAMAGE
+            )
+        }));
+        let platforms = trace
+            .header()
+            .streams
+            .iter()
+            .filter_map(|stream| Platform::find(stream.device.pci_id).ok());
         notices.extend(platforms.filter_map(Platform::caveat).take(1).map(String::from));
     }
     notices
@@ -83,5 +126,9 @@ pub fn notices(traces: &[Trace]) -> Vec<String> {
 /// Says the notices, and gives the exit status for having read these traces.
 pub fn conclude(traces: &[Trace]) -> Status {
     notices(traces).into_iter().for_each(say);
-    if traces.iter().all(|trace| trace.damage().is_empty()) { Status::DONE } else { Status::DAMAGED }
+    if traces.iter().all(|trace| trace.damage().is_empty()) {
+        Status::DONE
+    } else {
+        Status::DAMAGED
+    }
 }

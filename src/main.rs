@@ -40,9 +40,13 @@ impl std::fmt::Display for Usage {
 impl std::error::Error for Usage {}
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.chain().any(|cause| match (cause.downcast_ref::<std::io::Error>(), cause.downcast_ref()) {
-        (Some(error), _) | (_, Some(gputrace_convert::Error::Io(error))) => error.kind() == ErrorKind::BrokenPipe,
-        _ => false,
+    error.chain().any(|cause| {
+        match (cause.downcast_ref::<std::io::Error>(), cause.downcast_ref()) {
+            (Some(error), _) | (_, Some(gputrace_convert::Error::Io(error))) => {
+                error.kind() == ErrorKind::BrokenPipe
+            }
+            _ => false,
+        }
     })
 }
 

@@ -30,7 +30,10 @@ pub fn check(path: &Path, force: bool, inputs: &[&Path]) -> Result<()> {
     } else if path.is_dir() {
         bail!("{} is a folder", path.display());
     } else if !force && !is_stream(path) && path.symlink_metadata().is_ok() {
-        bail!("{} exists; add --force to replace it, or choose another name with -o", path.display());
+        bail!(
+            "{} exists; add --force to replace it, or choose another name with -o",
+            path.display()
+        );
     }
     Ok(())
 }
@@ -57,7 +60,8 @@ fn remove_on_signal(path: &Path) -> io::Result<()> {
 
 /// Starts a file that takes its name only when it is committed.
 pub fn begin(path: &Path, force: bool) -> Result<AtomicFile> {
-    let file = AtomicFile::create(path, force).with_context(|| format!("cannot create {}", path.display()))?;
+    let file = AtomicFile::create(path, force)
+        .with_context(|| format!("cannot create {}", path.display()))?;
     #[cfg(target_os = "linux")]
     remove_on_signal(file.temporary_path())?;
     Ok(file)
@@ -65,7 +69,12 @@ pub fn begin(path: &Path, force: bool) -> Result<AtomicFile> {
 
 impl OutputOptions {
     /// Runs `write` on the chosen output, or on `default`. Returns the path if it made a file.
-    pub fn write<T>(&self, default: PathBuf, inputs: &[&Path], write: impl FnOnce(&mut (dyn Write + Send)) -> Result<T>) -> Result<(T, Option<PathBuf>)> {
+    pub fn write<T>(
+        &self,
+        default: PathBuf,
+        inputs: &[&Path],
+        write: impl FnOnce(&mut (dyn Write + Send)) -> Result<T>,
+    ) -> Result<(T, Option<PathBuf>)> {
         let path = self.output.clone().unwrap_or(default);
         if path == Path::new("-") || path == Path::new("/dev/stdout") {
             let result = write(&mut io::stdout())?;
@@ -74,7 +83,10 @@ impl OutputOptions {
         check(&path, self.force, inputs)?;
         let failed = || format!("{} was not written", path.display());
         if is_stream(&path) {
-            return Ok((write(&mut File::create(&path).with_context(failed)?).with_context(failed)?, None));
+            return Ok((
+                write(&mut File::create(&path).with_context(failed)?).with_context(failed)?,
+                None,
+            ));
         }
         let mut file = begin(&path, self.force)?;
         let result = write(&mut file).with_context(failed)?;
@@ -94,7 +106,8 @@ pub fn inputs_of(session: &gputrace_query::Session) -> Vec<&Path> {
 /// Says that a file was made, with its size and what to do with it.
 pub fn announce(path: Option<PathBuf>, next: &str) {
     if let Some(path) = path {
-        let size = gputrace_convert::words::bytes(path.metadata().map_or(0, |found| found.len()) as f64);
+        let size =
+            gputrace_convert::words::bytes(path.metadata().map_or(0, |found| found.len()) as f64);
         crate::terminal::say(format!("wrote {} ({size}){next}", path.display()));
     }
 }

@@ -9,9 +9,14 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 /// A bar over bytes, which shows only on a terminal.
 pub fn bar(label: &str, total: Option<u64>) -> ProgressBar {
-    let template = if total.is_some() { "{msg} {wide_bar} {percent}%" } else { "{msg} {spinner} {elapsed}" };
-    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-    total.map_or_else(ProgressBar::no_length, ProgressBar::new).with_style(style).with_message(label.to_owned())
+    let template =
+        if total.is_some() { "{msg} {wide_bar} {percent}%" } else { "{msg} {spinner} {elapsed}" };
+    let style =
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    total
+        .map_or_else(ProgressBar::no_length, ProgressBar::new)
+        .with_style(style)
+        .with_message(label.to_owned())
 }
 
 /// Runs `work`, showing after half a second how much of the traces it has decoded. With no
@@ -25,7 +30,9 @@ pub fn during<T>(label: &str, traces: &[Trace], work: impl FnOnce() -> T) -> T {
         scope.spawn(move || {
             let (mut shown, mut wait) = (None, Duration::from_millis(500));
             while done.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
-                let bar = shown.get_or_insert_with(|| bar(label, traces.iter().map(Trace::size).reduce(u64::saturating_add)));
+                let bar = shown.get_or_insert_with(|| {
+                    bar(label, traces.iter().map(Trace::size).reduce(u64::saturating_add))
+                });
                 bar.set_position(traces.iter().map(Trace::bytes_decoded).sum());
                 wait = Duration::from_millis(100);
             }

@@ -8,9 +8,15 @@ pub const WSL: &str = "WSL shows the GPU through /dev/dxg, which has no i915 or 
 fn grant(setting: &str, value: u64) -> String {
     let sysctl = format!("`sudo sysctl {setting}={value}`");
     match (setup::in_container(), setup::in_user_namespace()) {
-        (_, true) => format!("Capabilities do not count inside a user namespace, as in a rootless container. On the host, run {sysctl}."),
-        (true, _) => format!("Start the container with `{CONTAINER_FLAGS}`; or on the host, run {sysctl}."),
-        _ => format!("Run `sudo gputrace doctor --fix`, or {sysctl}; or record under sudo, where your command still runs as you."),
+        (_, true) => format!(
+            "Capabilities do not count inside a user namespace, as in a rootless container. On the host, run {sysctl}."
+        ),
+        (true, _) => {
+            format!("Start the container with `{CONTAINER_FLAGS}`; or on the host, run {sysctl}.")
+        }
+        _ => format!(
+            "Run `sudo gputrace doctor --fix`, or {sysctl}; or record under sudo, where your command still runs as you."
+        ),
     }
 }
 

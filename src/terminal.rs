@@ -33,12 +33,18 @@ pub fn width() -> usize {
 pub fn wrap(lead: &str, indent: usize, text: &str) -> String {
     let indent = " ".repeat(indent);
     let options = textwrap::Options::new(width()).initial_indent(lead).subsequent_indent(&indent);
-    textwrap::fill(&printable(text), options.word_splitter(textwrap::WordSplitter::NoHyphenation).word_separator(textwrap::WordSeparator::AsciiSpace))
+    textwrap::fill(
+        &printable(text),
+        options
+            .word_splitter(textwrap::WordSplitter::NoHyphenation)
+            .word_separator(textwrap::WordSeparator::AsciiSpace),
+    )
 }
 
 /// A word that a shell takes as it is.
 pub fn quoted(word: &str) -> String {
-    match !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-./:=+,@%".contains(c)) {
+    match !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-./:=+,@%".contains(c))
+    {
         true => word.into(),
         false => format!("'{}'", word.replace('\'', r"'\''")),
     }

@@ -17,12 +17,20 @@ pub enum Error {
     Parquet(#[from] ::parquet::errors::ParquetError),
     #[error("invalid IGT recording at byte {offset}: {reason}")]
     Igt { offset: u64, reason: String },
-    #[error("it was recorded with Intel's metric set {set} for {name}, whose definition is not installed")]
+    #[error(
+        "it was recorded with Intel's metric set {set} for {name}, whose definition is not installed"
+    )]
     MissingSet { set: String, name: &'static str, platform: &'static str },
     #[error("line {line}: {reason}")]
     Timeline { line: usize, reason: String },
     #[error("{0}")]
     Unusable(&'static str),
-    #[error("the launches ({launches_ns:?} ns) and the counters ({counters_ns:?} ns) share no time, so their clocks differ")]
-    NoOverlap { launches_ns: std::ops::Range<u64>, counters_ns: std::ops::Range<u64>, offset_ns: i128 },
+    #[error(
+        "the launches ({launches_ns:?} ns) and the counters ({counters_ns:?} ns) share no time, so their clocks differ"
+    )]
+    NoOverlap {
+        launches_ns: std::ops::Range<u64>,
+        counters_ns: std::ops::Range<u64>,
+        offset_ns: i128,
+    },
 }

@@ -6,7 +6,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use gputrace_hardware::Catalog;
-use gputrace_trace::{ApiDevice, EventGatherer, Header, MAGIC, Sealed, Site, Span, Summary, TimeRange, Writer};
+use gputrace_trace::{
+    ApiDevice, EventGatherer, Header, MAGIC, Sealed, Site, Span, Summary, TimeRange, Writer,
+};
 
 use crate::timelines::Launches;
 use crate::{Error, igt};
@@ -28,8 +30,12 @@ impl Input {
         let (mut file, mut start) = (File::open(path)?, Vec::new());
         Read::by_ref(&mut file).take(8).read_to_end(&mut start)?;
         match start[..] {
-            _ if start == MAGIC => Err(Error::Unusable("it is a gputrace file already; `query` and `to-perfetto` merge several of those")),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] => Err(Error::Unusable("it is compressed with zstd; unpack it first")),
+            _ if start == MAGIC => Err(Error::Unusable(
+                "it is a gputrace file already; `query` and `to-perfetto` merge several of those",
+            )),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+                Err(Error::Unusable("it is compressed with zstd; unpack it first"))
+            }
             _ if igt::driver_of(&start).is_some() => {
                 file.rewind()?;
                 Ok(Self::Counters(Box::new(igt::Recording::open(file, catalog)?)))
@@ -64,31 +70,69 @@ impl Import {
         let address = if recordings.is_empty() || timelines.is_empty() { "" } else { JOINED };
         let mut header = Header { synthetic: self.synthetic, ..Header::new(self.origin.clone()) };
         header.streams.extend(recordings.iter().map(|recording| recording.sampling.clone()));
-        header.streams.iter_mut().take(1).for_each(|first| first.device.pci_address = address.into());
+        header
+            .streams
+            .iter_mut()
+            .take(1)
+            .for_each(|first| first.device.pci_address = address.into());
         let mut writer = Writer::new(out, &header)?;
         let mut counted = None;
         for (recording, stream) in recordings.into_iter().zip(0..) {
             counted = counted.or(recording.copy_to(stream, &mut writer)?);
         }
-        let name = header.streams.first().map(|stream| stream.device.name.clone()).unwrap_or_default();
-        let device = Arc::new(ApiDevice { name, api: "imported".into(), pci_address: address.into(), timer_hz: 0, timer_bits: 0 });
-        let shift = |ns: u64| u64::try_from(i128::from(ns) + self.offset_ns).map_err(|_| Error::Unusable("the offset moves launches to before time 0"));
+        let name =
+            header.streams.first().map(|stream| stream.device.name.clone()).unwrap_or_default();
+        let device = Arc::new(ApiDevice {
+            name,
+            api: "imported".into(),
+            pci_address: address.into(),
+            timer_hz: 0,
+            timer_bits: 0,
+        });
+        let shift = |ns: u64| {
+            u64::try_from(i128::from(ns) + self.offset_ns)
+                .map_err(|_| Error::Unusable("the offset moves launches to before time 0"))
+        };
         let mut events = EventGatherer::default();
         for launches in timelines {
-            let work = launches.spans.iter().filter(|(site, span)| launches.sites[*site].kind.is_device_work() && !span.invalid);
-            if let Some((time, counted)) = work.map(|(_, span)| span.time()).reduce(TimeRange::hull).zip(counted) {
+            let work = launches.spans.iter().filter(|(site, span)| {
+                launches.sites[*site].kind.is_device_work() && !span.invalid
+            });
+            if let Some((time, counted)) =
+                work.map(|(_, span)| span.time()).reduce(TimeRange::hull).zip(counted)
+            {
                 let (start, end) = (shift(time.start)?, shift(time.end)?);
                 if !counted.touches(TimeRange { start, end }) {
                     let offset_ns = i128::from(counted.start) - i128::from(time.start);
-                    return Err(Error::NoOverlap { launches_ns: start..end, counters_ns: counted.start..counted.end, offset_ns });
+                    return Err(Error::NoOverlap {
+                        launches_ns: start..end,
+                        counters_ns: counted.start..counted.end,
+                        offset_ns,
+                    });
                 }
             }
-            let on_device = |site: &Site| Arc::new(Site { device: site.kind.is_device_work().then(|| device.clone()), ..site.clone() });
+            let on_device = |site: &Site| {
+                Arc::new(Site {
+                    device: site.kind.is_device_work().then(|| device.clone()),
+                    ..site.clone()
+                })
+            };
             let sites: Vec<_> = launches.sites.iter().map(on_device).collect();
             for (site, span) in &launches.spans {
-                let call = span.call.map(|call| Ok::<_, Error>(TimeRange { start: shift(call.start)?, end: shift(call.end)? })).transpose()?;
+                let call = span
+                    .call
+                    .map(|call| {
+                        Ok::<_, Error>(TimeRange {
+                            start: shift(call.start)?,
+                            end: shift(call.end)?,
+                        })
+                    })
+                    .transpose()?;
                 events.push(&sites[*site], Span { start_ns: shift(span.start_ns)?, call, ..*span });
-                events.take().iter().try_for_each(|chunk| writer.append(&Sealed::events(chunk)?))?;
+                events
+                    .take()
+                    .iter()
+                    .try_for_each(|chunk| writer.append(&Sealed::events(chunk)?))?;
             }
         }
         events.close();

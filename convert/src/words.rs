@@ -6,11 +6,14 @@ use gputrace_hardware::Metric;
 
 /// Text that cannot steer a terminal: control characters and direction overrides are escaped.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let steers = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(steers) {
         return text.into();
     }
-    text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars()
+        .map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() })
+        .collect()
 }
 
 /// Three significant digits, or more for whole numbers from 1,000.
@@ -65,7 +68,10 @@ pub fn metric(metric: &Metric, value: f64) -> String {
         "hz" => scaled(value, &[" Hz", " kHz", " MHz", " GHz"]),
         "bytes" => bytes(value.round()),
         "gbps" => number(value) + " GB/s",
-        _ => scaled(if metric.integer { value.round() } else { value }, &["", "k", "M", "G", "T", "P"]),
+        _ => scaled(
+            if metric.integer { value.round() } else { value },
+            &["", "k", "M", "G", "T", "P"],
+        ),
     }
 }
 

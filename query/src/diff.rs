@@ -58,22 +58,37 @@ fn test(a: &Times, b: &Times, statistic: fn(&Times) -> (u64, f64)) -> ([u64; 2],
     let (s, t) = (if a.count > 1 { s } else { t }, if b.count > 1 { t } else { s });
     let freedom = (a.count + b.count - 2) as f64;
     let student = 2.576 + 4.9 / freedom + 9.0 / freedom.powi(2) + 30.0 / freedom.powi(4);
-    ([before, after], (freedom > 0.0).then(|| student * (s * s / a.count as f64 + t * t / b.count as f64).sqrt()))
+    (
+        [before, after],
+        (freedom > 0.0).then(|| student * (s * s / a.count as f64 + t * t / b.count as f64).sqrt()),
+    )
 }
 
 fn compare<'a>(before: &'a Kernel, after: &'a Kernel) -> DiffRow<'a> {
     let (a, b) = (&before.times, &after.times);
-    let stands_out = |&([before, after], margin): &([u64; 2], Option<f64>)| before.abs_diff(after) as f64 > margin.unwrap_or(0.0);
+    let stands_out = |&([before, after], margin): &([u64; 2], Option<f64>)| {
+        before.abs_diff(after) as f64 > margin.unwrap_or(0.0)
+    };
     let mean = test(a, b, |times| (times.mean_ns, times.deviation_ns));
     // One slow warm-up launch can drown a real change in the mean, but not in the median.
     let median = test(a, b, |times| (times.median_ns, 0.93 * times.spread_ns as f64));
-    let decided = if !stands_out(&mean) && a.count.min(b.count) >= 5 && stands_out(&median) { median } else { mean };
+    let decided = if !stands_out(&mean) && a.count.min(b.count) >= 5 && stands_out(&median) {
+        median
+    } else {
+        mean
+    };
     let ([from, to], margin) = decided;
     let percent_of = |ns: f64| (from > 0).then(|| 100.0 * ns / from as f64);
     DiffRow {
         before: Some(before),
         after: Some(after),
-        change: if !stands_out(&decided) { Change::Same } else if to > from { Change::Slower } else { Change::Faster },
+        change: if !stands_out(&decided) {
+            Change::Same
+        } else if to > from {
+            Change::Slower
+        } else {
+            Change::Faster
+        },
         launch_ns: [Some(from), Some(to)],
         percent: percent_of(to as f64 - from as f64),
         noise_percent: margin.and_then(percent_of),
@@ -91,7 +106,8 @@ impl<'a> Diff<'a> {
         let (mut unpaired, mut rows): (Vec<_>, Vec<_>) = (timed(after).collect(), Vec::new());
         for kernel in timed(before) {
             let named = |other: &&Kernel| other.full_name == kernel.full_name;
-            let partner = unpaired.iter().position(|other| named(other) && other.device == kernel.device);
+            let partner =
+                unpaired.iter().position(|other| named(other) && other.device == kernel.device);
             rows.push(match partner.or_else(|| unpaired.iter().position(named)) {
                 Some(index) => compare(kernel, unpaired.remove(index)),
                 None => alone(Some(kernel), None, Change::Missing),
@@ -105,7 +121,9 @@ impl<'a> Diff<'a> {
 
     /// The kernels that are slower beyond the noise, and by more than `percent`.
     pub fn regressions(&self, percent: f64) -> impl Iterator<Item = &DiffRow<'a>> {
-        self.0.iter().filter(move |row| row.change == Change::Slower && row.percent.is_none_or(|change| change > percent))
+        self.0.iter().filter(move |row| {
+            row.change == Change::Slower && row.percent.is_none_or(|change| change > percent)
+        })
     }
 }
 

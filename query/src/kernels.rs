@@ -43,28 +43,44 @@ impl Timeline<'_> {
         let mut groups: BTreeMap<_, (&Place, Vec<u64>, u64)> = BTreeMap::new();
         for (place, span) in self.spans(SpanKind::Kernel) {
             let family = place.stream.map(|stream| self.session.streams()[stream].family);
-            let elsewhere = place.site.device.as_ref().filter(|_| family.is_none()).map(|device| &device.name);
-            let (_, durations, invalid) = groups.entry((place.kernel, family, elsewhere)).or_insert((place, Vec::new(), 0));
+            let elsewhere =
+                place.site.device.as_ref().filter(|_| family.is_none()).map(|device| &device.name);
+            let (_, durations, invalid) =
+                groups.entry((place.kernel, family, elsewhere)).or_insert((place, Vec::new(), 0));
             if span.invalid { *invalid += 1 } else { durations.push(span.duration_ns) }
         }
-        let all = self.spans.iter().filter(|span| self.place(span).kernel.is_some() && self.selection.wants_time(span));
+        let all = self
+            .spans
+            .iter()
+            .filter(|span| self.place(span).kernel.is_some() && self.selection.wants_time(span));
         let all_ns = all.fold(0u64, |sum, span| sum.saturating_add(span.duration_ns));
         let mut kernels = Vec::new();
         for ((kernel, family, _), (place, durations, invalid)) in groups {
             let times = Times::of(durations);
-            let estimate = kernel.zip(family).and_then(|(kernel, family)| attribution.of_kernel(kernel, family));
+            let estimate = kernel
+                .zip(family)
+                .and_then(|(kernel, family)| attribution.of_kernel(kernel, family));
             kernels.push(Kernel {
                 name: self.selection.name(&place.site).into(),
                 full_name: self.selection.full_name(&place.site).into(),
-                device: place.site.device.as_ref().map(|device| device.name.clone()).unwrap_or_default(),
+                device: place
+                    .site
+                    .device
+                    .as_ref()
+                    .map(|device| device.name.clone())
+                    .unwrap_or_default(),
                 share: percent(times.total_ns, all_ns),
-                lost_ns: family.map(|_| times.total_ns.saturating_sub(estimate.as_ref().map_or(0, Estimate::covered_ns))),
+                lost_ns: family.map(|_| {
+                    times.total_ns.saturating_sub(estimate.as_ref().map_or(0, Estimate::covered_ns))
+                }),
                 times,
                 invalid,
                 estimate,
             });
         }
-        kernels.sort_by(|a, b| b.times.total_ns.cmp(&a.times.total_ns).then_with(|| a.name.cmp(&b.name)));
+        kernels.sort_by(|a, b| {
+            b.times.total_ns.cmp(&a.times.total_ns).then_with(|| a.name.cmp(&b.name))
+        });
         Ok(kernels)
     }
 }

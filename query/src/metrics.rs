@@ -37,9 +37,16 @@ impl Metrics {
     pub fn all(session: &Session) -> Self {
         let mut columns: Vec<Metric> = Vec::new();
         for stream in session.streams() {
-            let earlier: Vec<_> = columns.iter().map(|column| canonical_name(&column.symbol)).collect();
+            let earlier: Vec<_> =
+                columns.iter().map(|column| canonical_name(&column.symbol)).collect();
             let metrics = stream.program.outputs().iter().map(|output| &output.metric);
-            columns.extend(metrics.filter(|metric| earlier.is_empty() || !earlier.contains(&canonical_name(&metric.symbol))).cloned());
+            columns.extend(
+                metrics
+                    .filter(|metric| {
+                        earlier.is_empty() || !earlier.contains(&canonical_name(&metric.symbol))
+                    })
+                    .cloned(),
+            );
         }
         Self::new(session, columns)
     }
@@ -49,7 +56,10 @@ impl Metrics {
         match names.iter().map(AsRef::as_ref).find(|name| Self::find(session, name).is_none()) {
             None => Ok(Self::among(session, names)),
             Some(name) => {
-                let near = names::nearest(name, Self::all(session).columns.iter().map(|column| column.symbol.as_str()));
+                let near = names::nearest(
+                    name,
+                    Self::all(session).columns.iter().map(|column| column.symbol.as_str()),
+                );
                 Err(Error::UnknownMetric { name: name.into(), near })
             }
         }
@@ -77,15 +87,21 @@ impl Metrics {
     }
 
     fn find<'a>(session: &'a Session, name: &str) -> Option<&'a Metric> {
-        session.streams().iter().find_map(|stream| Some(&stream.program.outputs()[stream.program.find(name.trim())?].metric))
+        session.streams().iter().find_map(|stream| {
+            Some(&stream.program.outputs()[stream.program.find(name.trim())?].metric)
+        })
     }
 
     fn new(session: &Session, columns: Vec<Metric>) -> Self {
         let select = |stream: &crate::Stream| {
-            let found: Vec<_> = columns.iter().map(|column| stream.program.find(&column.symbol)).collect();
+            let found: Vec<_> =
+                columns.iter().map(|column| stream.program.find(&column.symbol)).collect();
             let mut next = 0..;
             let outputs = found.iter().map(|found| found.and_then(|_| next.next())).collect();
-            Selected { program: stream.program.select(&Vec::from_iter(found.into_iter().flatten())), outputs }
+            Selected {
+                program: stream.program.select(&Vec::from_iter(found.into_iter().flatten())),
+                outputs,
+            }
         };
         Self { by_stream: session.streams().iter().map(select).collect(), columns }
     }
@@ -117,8 +133,15 @@ impl Metrics {
     /// The metrics of estimated counts. Each counter's bound is carried through the equations
     /// on its own and the effects are added, so errors that go together are covered.
     pub fn of_estimate(&self, estimate: Option<&Estimate>) -> Figures {
-        let none = Figures { bounds: vec![None; self.columns.len()], basis: estimate.map(Estimate::basis), ..self.absent() };
-        let Some(estimate) = estimate.filter(|estimate| estimate.basis() != Basis::Inseparable) else { return none };
+        let none = Figures {
+            bounds: vec![None; self.columns.len()],
+            basis: estimate.map(Estimate::basis),
+            ..self.absent()
+        };
+        let Some(estimate) = estimate.filter(|estimate| estimate.basis() != Basis::Inseparable)
+        else {
+            return none;
+        };
         let Selected { program, outputs } = &self.by_stream[estimate.stream];
         let mut counts = estimate.counts();
         let values = program.estimate(&counts);
@@ -126,13 +149,16 @@ impl Metrics {
         for column in program.inputs().into_iter().filter(|&column| estimate.bound(column) > 0.0) {
             let count = counts[column];
             counts[column] += estimate.bound(column);
-            for ((bound, value), moved) in bounds.iter_mut().zip(&values).zip(program.estimate(&counts)) {
+            for ((bound, value), moved) in
+                bounds.iter_mut().zip(&values).zip(program.estimate(&counts))
+            {
                 *bound += value.zip(moved).map_or(0.0, |(value, moved)| (moved - value).abs());
             }
             counts[column] = count;
         }
         let figure = |output: &Option<usize>| {
-            let (metric, value, bound) = (&program.outputs()[(*output)?].metric, values[(*output)?]?, bounds[(*output)?]);
+            let (metric, value, bound) =
+                (&program.outputs()[(*output)?].metric, values[(*output)?]?, bounds[(*output)?]);
             Some(match metric.units.as_str() {
                 "percent" if bound > USELESS_POINTS => return None,
                 "percent" if value - bound <= 100.0 => (Value::Float(value.min(100.0)), bound),

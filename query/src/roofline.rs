@@ -26,13 +26,22 @@ impl Roofs {
     /// From the device's engines and clock, and the stated or usual memory.
     pub fn of(device: &Device, assumptions: &Assumptions) -> Self {
         let platform = Platform::find(device.pci_id).ok();
-        let giga_clocks = device.frequency_hz.map(|(_, hz)| device.topology.eus() as f64 * hz as f64 / 1e9);
+        let giga_clocks =
+            device.frequency_hz.map(|(_, hz)| device.topology.eus() as f64 * hz as f64 / 1e9);
         let roof = |per_clock: Option<u32>| Some(giga_clocks? * f64::from(per_clock?));
-        let usual = || Some((platform?.memory_gb_s?, "the fastest usual memory of this model; --memory-bandwidth sets yours"));
+        let usual = || {
+            Some((
+                platform?.memory_gb_s?,
+                "the fastest usual memory of this model; --memory-bandwidth sets yours",
+            ))
+        };
         Self {
             vector_gflops: roof(platform.map(|platform| platform.fp32_per_clock)),
             matrix_gflops: roof(platform.and_then(|platform| platform.xmx_fp16_per_clock)),
-            memory: assumptions.memory_gb_s.map(|stated| (stated, "--memory-bandwidth")).or_else(usual),
+            memory: assumptions
+                .memory_gb_s
+                .map(|stated| (stated, "--memory-bandwidth"))
+                .or_else(usual),
         }
     }
 }
@@ -69,11 +78,21 @@ pub struct Point {
 
 impl Point {
     /// From metrics, which `metric` looks up by their names in `Basic`.
-    pub fn from_metrics(device: &Device, metric: &dyn Fn(&str) -> Option<f64>, stated_flops: Option<f64>) -> Option<Self> {
+    pub fn from_metrics(
+        device: &Device,
+        metric: &dyn Fn(&str) -> Option<f64>,
+        stated_flops: Option<f64>,
+    ) -> Option<Self> {
         let counted = || Some((counted_flops(device, metric)?, Source::UpperBound));
-        let bytes = metric("MemoryBytesRead").zip(metric("MemoryBytesWritten")).map(|(read, written)| read + written);
+        let bytes = metric("MemoryBytesRead")
+            .zip(metric("MemoryBytesWritten"))
+            .map(|(read, written)| read + written);
         let ns = metric("GpuTime").filter(|&ns| ns > 0.0)?;
-        Some(Self { flops: stated_flops.map(|flops| (flops, Source::Stated)).or_else(counted), bytes, ns })
+        Some(Self {
+            flops: stated_flops.map(|flops| (flops, Source::Stated)).or_else(counted),
+            bytes,
+            ns,
+        })
     }
 
     /// Operations per nanosecond.
@@ -94,8 +113,11 @@ impl Point {
 
 fn counted_flops(device: &Device, metric: &dyn Fn(&str) -> Option<f64>) -> Option<f64> {
     let platform = Platform::find(device.pci_id).ok()?;
-    let (vector, matrix) = (f64::from(platform.fp32_per_clock), f64::from(platform.xmx_fp16_per_clock?));
-    let from_share = |name| Some(metric(name)? / 100.0 * device.topology.eus() as f64 * metric("GpuCoreClocks")?);
+    let (vector, matrix) =
+        (f64::from(platform.fp32_per_clock), f64::from(platform.xmx_fp16_per_clock?));
+    let from_share = |name| {
+        Some(metric(name)? / 100.0 * device.topology.eus() as f64 * metric("GpuCoreClocks")?)
+    };
     let slots = |count, share| metric(count).or_else(|| from_share(share));
     let matrix_slots = match metric("XmxFp16Slots") {
         Some(fp16) => Some(fp16 + metric("XmxBf16Slots").unwrap_or(0.0)),
@@ -103,9 +125,12 @@ fn counted_flops(device: &Device, metric: &dyn Fn(&str) -> Option<f64>) -> Optio
     };
     let Some(fp32) = slots("Fp32Slots", "Fp32Active") else {
         // Without counts by type, only a kernel that lives on the matrix engines can be placed.
-        return matrix_slots.filter(|_| metric("XmxActive").is_some_and(|share| share >= 10.0)).map(|slots| slots * matrix);
+        return matrix_slots
+            .filter(|_| metric("XmxActive").is_some_and(|share| share >= 10.0))
+            .map(|slots| slots * matrix);
     };
-    let fp64 = slots("Fp64Slots", "Fp64Active").unwrap_or(0.0) + metric("Fp64SecondSlots").unwrap_or(0.0);
+    let fp64 =
+        slots("Fp64Slots", "Fp64Active").unwrap_or(0.0) + metric("Fp64SecondSlots").unwrap_or(0.0);
     let fp16 = slots("Fp16Slots", "Fp16Active").unwrap_or(0.0);
     Some((fp32 + fp64 + 2.0 * fp16) * vector + matrix_slots.unwrap_or(0.0) * matrix)
 }

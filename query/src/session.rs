@@ -57,8 +57,14 @@ fn shifted(time: TimeRange, by: u64) -> TimeRange {
 /// Traces from different boots are aligned by their wall clocks, on the clock of the earliest boot.
 fn shifts(traces: &[Trace]) -> Vec<u64> {
     let boot_time = |header: &Header| {
-        let same_boot = traces.iter().map(Trace::header).find(|other| other.boot_id == header.boot_id && !header.boot_id.is_empty());
-        same_boot.unwrap_or(header).clocks.map(|clocks| clocks.realtime.saturating_sub(clocks.boottime))
+        let same_boot = traces
+            .iter()
+            .map(Trace::header)
+            .find(|other| other.boot_id == header.boot_id && !header.boot_id.is_empty());
+        same_boot
+            .unwrap_or(header)
+            .clocks
+            .map(|clocks| clocks.realtime.saturating_sub(clocks.boottime))
     };
     let boots: Vec<_> = traces.iter().map(|trace| boot_time(trace.header())).collect();
     let earliest = boots.iter().flatten().min().copied().unwrap_or(0);
@@ -77,15 +83,30 @@ impl Session {
         for (trace, header) in traces.iter().map(Trace::header).enumerate() {
             for (sampling, index) in header.streams.iter().zip(0..) {
                 let device = &sampling.device;
-                let mut label = if device.pci_address.contains(':') { &device.pci_address } else { &device.name }.clone();
+                let mut label = if device.pci_address.contains(':') {
+                    &device.pci_address
+                } else {
+                    &device.name
+                }
+                .clone();
                 if traces.iter().any(|other| other.header().host != header.host) {
                     label = format!("{} {label}", header.host);
                 }
                 if streams.iter().any(|stream| stream.label == label) {
                     label = format!("{label} #{}", streams.len() + 1);
                 }
-                let family = streams.iter().position(|other| other.sampling.counts_like(sampling)).unwrap_or(streams.len());
-                streams.push(Stream { trace, index, sampling: sampling.clone(), program: sampling.compile()?, label, family });
+                let family = streams
+                    .iter()
+                    .position(|other| other.sampling.counts_like(sampling))
+                    .unwrap_or(streams.len());
+                streams.push(Stream {
+                    trace,
+                    index,
+                    sampling: sampling.clone(),
+                    program: sampling.compile()?,
+                    label,
+                    family,
+                });
             }
         }
         Ok(Self { shifts: shifts(&traces), traces, streams })
@@ -109,7 +130,11 @@ impl Session {
 
     /// From the first data to the last.
     pub fn time(&self) -> TimeRange {
-        let times = self.traces.iter().zip(&self.shifts).filter_map(|(trace, &shift)| Some(shifted(trace.time()?, shift)));
+        let times = self
+            .traces
+            .iter()
+            .zip(&self.shifts)
+            .filter_map(|(trace, &shift)| Some(shifted(trace.time()?, shift)));
         times.reduce(TimeRange::hull).unwrap_or_default()
     }
 
@@ -118,7 +143,10 @@ impl Session {
         let mut losses = Vec::new();
         for (index, (trace, &shift)) in self.traces.iter().zip(&self.shifts).enumerate() {
             let listed = trace.summary()?.losses.iter();
-            losses.extend(listed.map(|loss| (index, Loss { time: shifted(loss.time, shift), ..loss.clone() })));
+            losses.extend(
+                listed
+                    .map(|loss| (index, Loss { time: shifted(loss.time, shift), ..loss.clone() })),
+            );
         }
         Ok(losses)
     }
@@ -126,11 +154,18 @@ impl Session {
     /// A stream's chunks that touch `time`, each with its time on the session's clock.
     pub(crate) fn report_entries(&self, stream: usize, time: TimeRange) -> Vec<(Entry, TimeRange)> {
         let Stream { trace, index, .. } = self.streams[stream];
-        let entries = self.traces[trace].report_entries(index).map(|entry| (*entry, shifted(entry.time, self.shifts[trace])));
+        let entries = self.traces[trace]
+            .report_entries(index)
+            .map(|entry| (*entry, shifted(entry.time, self.shifts[trace])));
         entries.filter(|(_, covered)| covered.touches(time)).collect()
     }
 
-    pub(crate) fn intervals(&self, stream: usize, entry: &Entry, columns: &[usize]) -> Result<Option<Intervals>, Error> {
+    pub(crate) fn intervals(
+        &self,
+        stream: usize,
+        entry: &Entry,
+        columns: &[usize],
+    ) -> Result<Option<Intervals>, Error> {
         let trace = self.streams[stream].trace;
         let mut intervals = self.traces[trace].intervals(entry, columns)?;
         if let (Some(intervals), shift @ 1..) = (&mut intervals, self.shifts[trace]) {
@@ -141,8 +176,13 @@ impl Session {
 
     /// The chunks of events that touch `time`, each with its trace's index.
     pub fn event_entries(&self, time: TimeRange) -> Vec<(usize, Entry)> {
-        let all = self.traces.iter().enumerate().flat_map(|(index, trace)| trace.event_entries().map(move |entry| (index, *entry)));
-        all.filter(|(index, entry)| shifted(entry.time, self.shifts[*index]).touches(time)).collect()
+        let all = self
+            .traces
+            .iter()
+            .enumerate()
+            .flat_map(|(index, trace)| trace.event_entries().map(move |entry| (index, *entry)));
+        all.filter(|(index, entry)| shifted(entry.time, self.shifts[*index]).touches(time))
+            .collect()
     }
 
     /// Decodes one of [`Self::event_entries`]. A damaged chunk is empty.
@@ -150,7 +190,10 @@ impl Session {
         let mut chunk = self.traces[*trace].events(entry)?.unwrap_or_default();
         if let shift @ 1.. = self.shifts[*trace] {
             for span in &mut chunk.spans {
-                (span.start_ns, span.call) = (span.start_ns.saturating_add(shift), span.call.map(|call| shifted(call, shift)));
+                (span.start_ns, span.call) = (
+                    span.start_ns.saturating_add(shift),
+                    span.call.map(|call| shifted(call, shift)),
+                );
             }
         }
         Ok(chunk)
@@ -160,14 +203,19 @@ impl Session {
     /// which was recorded on the same machine at the same time.
     pub fn stream_for(&self, trace: usize, device: &ApiDevice) -> Option<usize> {
         let counts = |stream: &Stream| {
-            !stream.sampling.set.media && !device.pci_address.is_empty() && stream.sampling.device.pci_address == device.pci_address
+            !stream.sampling.set.media
+                && !device.pci_address.is_empty()
+                && stream.sampling.device.pci_address == device.pci_address
         };
         let (own, boot) = (&self.traces[trace], &self.traces[trace].header().boot_id);
         let beside = |other: &Trace| {
             let together = other.time().zip(own.time()).is_some_and(|(a, b)| a.touches(b));
             together && !boot.is_empty() && other.header().boot_id == *boot
         };
-        let find = |accept: &dyn Fn(&Stream) -> bool| self.streams.iter().position(|stream| counts(stream) && accept(stream));
-        find(&|stream| stream.trace == trace).or_else(|| find(&|stream| beside(&self.traces[stream.trace])))
+        let find = |accept: &dyn Fn(&Stream) -> bool| {
+            self.streams.iter().position(|stream| counts(stream) && accept(stream))
+        };
+        find(&|stream| stream.trace == trace)
+            .or_else(|| find(&|stream| beside(&self.traces[stream.trace])))
     }
 }

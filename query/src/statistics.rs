@@ -23,7 +23,8 @@ impl Times {
     pub fn of(durations: impl IntoIterator<Item = u64>) -> Self {
         let mut sorted: Vec<u64> = durations.into_iter().collect();
         sorted.sort_unstable();
-        let (Some(&min_ns), Some(&max_ns), count) = (sorted.first(), sorted.last(), sorted.len()) else {
+        let (Some(&min_ns), Some(&max_ns), count) = (sorted.first(), sorted.last(), sorted.len())
+        else {
             return Self::default();
         };
         let total_ns = sorted.iter().fold(0u64, |sum, &ns| sum.saturating_add(ns));
@@ -45,7 +46,9 @@ impl Times {
 }
 
 /// Joins the ranges that overlap, and sorts them.
-pub(crate) fn union(ranges: impl IntoIterator<Item = gputrace_trace::TimeRange>) -> Vec<gputrace_trace::TimeRange> {
+pub(crate) fn union(
+    ranges: impl IntoIterator<Item = gputrace_trace::TimeRange>,
+) -> Vec<gputrace_trace::TimeRange> {
     let mut ranges: Vec<_> = ranges.into_iter().collect();
     ranges.sort();
     ranges.dedup_by(|later, kept| {

@@ -60,6 +60,9 @@ pub struct Table {
 impl Table {
     /// A row's cell by its key.
     pub fn cell<'a>(&self, row: &'a Row, key: &str) -> &'a Cell {
-        self.keys.iter().position(|known| *known == key).map_or(&Cell::Null, |index| &row.cells[index])
+        self.keys
+            .iter()
+            .position(|known| *known == key)
+            .map_or(&Cell::Null, |index| &row.cells[index])
     }
 }

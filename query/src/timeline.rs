@@ -10,7 +10,8 @@ use crate::statistics::union;
 use crate::{Error, Filter, Session};
 
 /// ITT domains that runtimes use for their own tasks.
-const INTERNAL_DOMAINS: [&str; 6] = ["tbb", "openmp", "omp", "intel.opencl", "intel.oclcpu", "opencl.api"];
+const INTERNAL_DOMAINS: [&str; 6] =
+    ["tbb", "openmp", "omp", "intel.opencl", "intel.oclcpu", "opencl.api"];
 
 #[derive(Debug)]
 struct Known {
@@ -33,14 +34,20 @@ impl Selection {
         let mut raw_names = std::collections::BTreeSet::new();
         let names_in = |entry: &_| Ok::<_, Error>(session.events(entry)?.sites);
         ordered(&session.event_entries(TimeRange::ALL), names_in, |sites| {
-            raw_names.extend(sites.into_iter().filter(|site| site.kind == SpanKind::Kernel).map(|site| site.name));
+            raw_names.extend(
+                sites
+                    .into_iter()
+                    .filter(|site| site.kind == SpanKind::Kernel)
+                    .map(|site| site.name),
+            );
             Ok(())
         })?;
         Self::new(raw_names.into_iter(), filter)
     }
 
     fn new(raw_names: impl Iterator<Item = Arc<str>>, filter: &Filter) -> Result<Self, Error> {
-        let (mut by_raw_name, mut by_full_name, mut all) = (HashMap::new(), HashMap::new(), Vec::new());
+        let (mut by_raw_name, mut by_full_name, mut all) =
+            (HashMap::new(), HashMap::new(), Vec::new());
         for raw in raw_names {
             by_raw_name.entry(raw).or_insert_with_key(|raw| {
                 let name = KernelName::new(raw);
@@ -53,14 +60,30 @@ impl Selection {
         let shown = names::distinct(&all);
         let mut wanted = vec![true; all.len()];
         if let Some(text) = filter.kernel.as_deref() {
-            let exact = by_raw_name.get(text).copied().or_else(|| shown.iter().position(|shown| shown == text));
-            let fits: Vec<_> = all.iter().enumerate().map(|(index, name)| exact.map_or_else(|| name.fit(text), |only| (only == index).then_some(0))).collect();
+            let exact = by_raw_name
+                .get(text)
+                .copied()
+                .or_else(|| shown.iter().position(|shown| shown == text));
+            let fits: Vec<_> = all
+                .iter()
+                .enumerate()
+                .map(|(index, name)| {
+                    exact.map_or_else(|| name.fit(text), |only| (only == index).then_some(0))
+                })
+                .collect();
             let Some(best) = fits.iter().flatten().min() else {
-                return Err(Error::UnknownKernel { name: text.into(), near: names::nearest(text, shown.iter().map(String::as_str)) });
+                return Err(Error::UnknownKernel {
+                    name: text.into(),
+                    near: names::nearest(text, shown.iter().map(String::as_str)),
+                });
             };
             wanted = fits.iter().map(|fit| fit.as_ref() == Some(best)).collect();
         }
-        let kernels = all.into_iter().zip(shown).zip(wanted).map(|((name, shown), wanted)| Known { name, shown, wanted });
+        let kernels = all.into_iter().zip(shown).zip(wanted).map(|((name, shown), wanted)| Known {
+            name,
+            shown,
+            wanted,
+        });
         Ok(Self { filter: filter.clone(), by_raw_name, kernels: kernels.collect() })
     }
 
@@ -92,7 +115,11 @@ impl Selection {
             SpanKind::Transfer | SpanKind::Call => self.filter.kernel.is_none(),
             SpanKind::Range => {
                 let domain = site.detail.to_ascii_lowercase();
-                let is_under = |internal: &&str| domain.strip_prefix(internal).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', ' ']));
+                let is_under = |internal: &&str| {
+                    domain
+                        .strip_prefix(internal)
+                        .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', ' ']))
+                };
                 self.filter.internal_ranges || !INTERNAL_DOMAINS.iter().any(is_under)
             }
             SpanKind::Frame | SpanKind::Marker => true,
@@ -145,29 +172,43 @@ impl<'a> Timeline<'a> {
     /// Decodes the chunks that touch the filter's time.
     pub fn load(session: &'a Session, filter: &Filter) -> Result<Self, Error> {
         let entries = session.event_entries(filter.time);
-        let (mut places, mut spans, mut numbers) = (Vec::<Place>::new(), Vec::new(), HashMap::new());
+        let (mut places, mut spans, mut numbers) =
+            (Vec::<Place>::new(), Vec::new(), HashMap::new());
         let decode = |entry: &(usize, _)| Ok::<_, Error>((entry.0, session.events(entry)?));
         ordered(&entries, decode, |(trace, chunk)| {
             let number = |site: Site| {
                 *numbers.entry((trace, site)).or_insert_with_key(|(_, site)| {
-                    let stream = site.device.as_ref().and_then(|device| session.stream_for(trace, device));
-                    places.push(Place { site: site.clone(), trace, stream, kernel: None, wanted: false });
+                    let stream =
+                        site.device.as_ref().and_then(|device| session.stream_for(trace, device));
+                    places.push(Place {
+                        site: site.clone(),
+                        trace,
+                        stream,
+                        kernel: None,
+                        wanted: false,
+                    });
                     places.len() as u32 - 1
                 })
             };
             let numbers: Vec<u32> = chunk.sites.into_iter().map(number).collect();
-            spans.extend(chunk.spans.iter().map(|span| Span { site: numbers[span.site as usize], ..*span }));
+            spans.extend(
+                chunk.spans.iter().map(|span| Span { site: numbers[span.site as usize], ..*span }),
+            );
             Ok(())
         })?;
         spans.sort_by_key(|span| span.start_ns);
-        let raw_names = places.iter().filter(|place| place.site.kind == SpanKind::Kernel).map(|place| place.site.name.clone());
+        let raw_names = places
+            .iter()
+            .filter(|place| place.site.kind == SpanKind::Kernel)
+            .map(|place| place.site.name.clone());
         // A kernel that ran only outside the window is no mistake, and must not match a worse name inside it.
         let selection = match filter.kernel {
             Some(_) if filter.time != TimeRange::ALL => Selection::scan(session, filter)?,
             _ => Selection::new(raw_names, filter)?,
         };
         for place in &mut places {
-            (place.kernel, place.wanted) = (selection.kernel(&place.site), selection.wants_site(&place.site));
+            (place.kernel, place.wanted) =
+                (selection.kernel(&place.site), selection.wants_site(&place.site));
         }
         Ok(Self { session, selection, places, spans })
     }
@@ -192,7 +233,10 @@ impl<'a> Timeline<'a> {
 
     /// The spans of one kind that the filter wants, with those that have an impossible time.
     pub fn spans(&self, kind: SpanKind) -> impl Iterator<Item = (&Place, &Span)> {
-        let wanted = self.spans.iter().filter(move |span| self.place(span).site.kind == kind && self.wants(span));
+        let wanted = self
+            .spans
+            .iter()
+            .filter(move |span| self.place(span).site.kind == kind && self.wants(span));
         wanted.map(|span| (self.place(span), span))
     }
 
@@ -209,15 +253,28 @@ impl<'a> Timeline<'a> {
     /// Where the time went, whichever kernels the filter wants.
     pub fn overview(&self) -> Result<Overview, Error> {
         let time = self.session.time().within(self.selection.filter.time);
-        let length = |ranges: Vec<TimeRange>| ranges.iter().map(|range| range.within(time).ns()).sum::<u64>();
-        let running = |accept: fn(SpanKind) -> bool| {
-            length(union(self.spans.iter().filter(|span| accept(self.place(span).site.kind)).map(Span::time)))
+        let length = |ranges: Vec<TimeRange>| {
+            ranges.iter().map(|range| range.within(time).ns()).sum::<u64>()
         };
-        let (kernel_ns, work_ns) = (running(|kind| kind == SpanKind::Kernel), running(SpanKind::is_device_work));
+        let running = |accept: fn(SpanKind) -> bool| {
+            length(union(
+                self.spans.iter().filter(|span| accept(self.place(span).site.kind)).map(Span::time),
+            ))
+        };
+        let (kernel_ns, work_ns) =
+            (running(|kind| kind == SpanKind::Kernel), running(SpanKind::is_device_work));
         let stops = self.session.losses()?.into_iter().map(|(_, loss)| loss).filter(|loss| {
-            matches!(loss.kind, gputrace_trace::LossKind::Paused | gputrace_trace::LossKind::Suspended)
+            matches!(
+                loss.kind,
+                gputrace_trace::LossKind::Paused | gputrace_trace::LossKind::Suspended
+            )
         });
         let elapsed_ns = (time.ns() - length(union(stops.map(|loss| loss.time)))).max(work_ns);
-        Ok(Overview { elapsed_ns, kernel_ns, transfer_ns: work_ns - kernel_ns, idle_ns: elapsed_ns - work_ns })
+        Ok(Overview {
+            elapsed_ns,
+            kernel_ns,
+            transfer_ns: work_ns - kernel_ns,
+            idle_ns: elapsed_ns - work_ns,
+        })
     }
 }

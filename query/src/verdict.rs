@@ -89,29 +89,60 @@ fn verdict(limit: Limit, because: impl Into<String>, advice: &'static str) -> Ve
 impl Evidence {
     /// Applies the rules, in order.
     pub fn judge(&self) -> Verdict {
-        let listed = [("active", self.active), ("stalled", self.stalled), ("occupancy", self.occupancy), ("busiest pipe", self.pipe)];
-        let figures = listed.into_iter().filter_map(|(name, value)| Some(format!("{name} {:.0}%", value?)));
-        let figures: Vec<_> = figures.chain(self.memory.map(|share| format!("memory at {share:.0}% of its roof"))).collect();
+        let listed = [
+            ("active", self.active),
+            ("stalled", self.stalled),
+            ("occupancy", self.occupancy),
+            ("busiest pipe", self.pipe),
+        ];
+        let figures =
+            listed.into_iter().filter_map(|(name, value)| Some(format!("{name} {:.0}%", value?)));
+        let figures: Vec<_> = figures
+            .chain(self.memory.map(|share| format!("memory at {share:.0}% of its roof")))
+            .collect();
         let conclude = |limit, advice| verdict(limit, figures.join(", "), advice);
         let over = |value: Option<f64>, limit| value.is_some_and(|value| value > limit);
         let Some(active) = self.active.filter(|_| self.median_ns >= SHORT_NS) else {
             return match self.median_ns {
-                ..SHORT_NS => verdict(Limit::TooShort, format!("the median launch takes {:.1} us", self.median_ns as f64 / 1e3), "Fuse kernels, or give each launch more work."),
-                _ => verdict(Limit::Unknown, "this set does not count execution units", "Record with --metric-set Basic."),
+                ..SHORT_NS => verdict(
+                    Limit::TooShort,
+                    format!("the median launch takes {:.1} us", self.median_ns as f64 / 1e3),
+                    "Fuse kernels, or give each launch more work.",
+                ),
+                _ => verdict(
+                    Limit::Unknown,
+                    "this set does not count execution units",
+                    "Record with --metric-set Basic.",
+                ),
             };
         };
         if self.memory.is_some_and(|share| share >= MEMORY_PERCENT) {
-            conclude(Limit::Memory, "Move fewer bytes: reuse data in cache or local memory, or use smaller types.")
+            conclude(
+                Limit::Memory,
+                "Move fewer bytes: reuse data in cache or local memory, or use smaller types.",
+            )
         } else if over(self.pipe, PIPE_PERCENT) || 100.0 - active < UNDERUSED_PERCENT {
-            conclude(Limit::Compute, "Active is not efficient: cut instructions, address arithmetic included.")
+            conclude(
+                Limit::Compute,
+                "Active is not efficient: cut instructions, address arithmetic included.",
+            )
         } else if self.occupancy.is_some_and(|occupancy| occupancy < OCCUPANCY_PERCENT) {
-            conclude(Limit::Occupancy, "Launch more work-items, and check group size, local memory and barriers.")
+            conclude(
+                Limit::Occupancy,
+                "Launch more work-items, and check group size, local memory and barriers.",
+            )
         } else if self.memory.is_some() {
-            conclude(Limit::Latency, "Threads wait with bandwidth to spare: make accesses contiguous and independent.")
+            conclude(
+                Limit::Latency,
+                "Threads wait with bandwidth to spare: make accesses contiguous and independent.",
+            )
         } else if self.has_bytes {
             conclude(Limit::Unknown, "Memory or latency: give this GPU's --memory-bandwidth.")
         } else {
-            conclude(Limit::Unknown, "Memory or latency; this set has no memory bytes. Record with --metric-set ComputeBasic.")
+            conclude(
+                Limit::Unknown,
+                "Memory or latency; this set has no memory bytes. Record with --metric-set ComputeBasic.",
+            )
         }
     }
 }
@@ -120,13 +151,23 @@ impl Evidence {
 pub fn of_run(overview: &Overview) -> Option<Verdict> {
     let share = |ns| crate::statistics::percent(ns, overview.elapsed_ns);
     let (kernels, transfers) = (share(overview.kernel_ns)?, share(overview.transfer_ns)?);
-    let conclude = |limit, advice| verdict(limit, format!("the device works for {:.0}% of the time", kernels + transfers), advice);
+    let conclude = |limit, advice| {
+        verdict(
+            limit,
+            format!("the device works for {:.0}% of the time", kernels + transfers),
+            advice,
+        )
+    };
     Some(match () {
         _ if overview.kernel_ns + overview.transfer_ns == 0 => return None,
-        _ if transfers > kernels && transfers >= 100.0 - STARVED_PERCENT => {
-            verdict(Limit::Transfers, format!("they take {transfers:.0}% of the time"), "Keep data on the device, or overlap copies with kernels.")
+        _ if transfers > kernels && transfers >= 100.0 - STARVED_PERCENT => verdict(
+            Limit::Transfers,
+            format!("they take {transfers:.0}% of the time"),
+            "Keep data on the device, or overlap copies with kernels.",
+        ),
+        _ if kernels + transfers < STARVED_PERCENT => {
+            conclude(Limit::Host, "See what the host does with --by call.")
         }
-        _ if kernels + transfers < STARVED_PERCENT => conclude(Limit::Host, "See what the host does with --by call."),
         _ => conclude(Limit::Kernels, "Start with the kernel that takes the most."),
     })
 }
@@ -161,19 +202,37 @@ const USED: [&str; 16] = [
 impl<'a> Assessor<'a> {
     /// Prepares the metrics that the rules need.
     pub fn new(session: &'a Session, assumptions: &'a Assumptions) -> Self {
-        let known = |name: &&str| session.streams().iter().any(|stream| stream.program.find(name).is_some());
+        let known = |name: &&str| {
+            session.streams().iter().any(|stream| stream.program.find(name).is_some())
+        };
         let names: Vec<_> = USED.into_iter().chain(PIPES).filter(known).collect();
-        Self { session, assumptions, metrics: Metrics::among(session, &names), columns: names.into_iter().zip(0..).collect() }
+        Self {
+            session,
+            assumptions,
+            metrics: Metrics::among(session, &names),
+            columns: names.into_iter().zip(0..).collect(),
+        }
     }
 
     /// Judges one kernel.
     pub fn assess(&self, kernel: &Kernel) -> Assessment {
         let figures = kernel.figures(&self.metrics);
-        let column = |name: &str| self.columns.iter().find(|(known, _)| *known == name).map(|&(_, column)| column);
+        let column = |name: &str| {
+            self.columns.iter().find(|(known, _)| *known == name).map(|&(_, column)| column)
+        };
         let metric = |name: &str| Some(figures.values[column(name)?]?.as_f64());
-        let device = kernel.estimate.as_ref().map(|estimate| &self.session.streams()[estimate.stream].sampling.device);
-        let stated = self.assumptions.flops.iter().find(|(name, _)| *name == kernel.name || names::matches(name, &kernel.full_name));
-        let stated = stated.zip(metric("GpuTime")).map(|((_, flops), ns)| flops * kernel.times.count as f64 * ns / kernel.times.total_ns.max(1) as f64);
+        let device = kernel
+            .estimate
+            .as_ref()
+            .map(|estimate| &self.session.streams()[estimate.stream].sampling.device);
+        let stated = self
+            .assumptions
+            .flops
+            .iter()
+            .find(|(name, _)| *name == kernel.name || names::matches(name, &kernel.full_name));
+        let stated = stated.zip(metric("GpuTime")).map(|((_, flops), ns)| {
+            flops * kernel.times.count as f64 * ns / kernel.times.total_ns.max(1) as f64
+        });
         let point = device.and_then(|device| Point::from_metrics(device, &metric, stated));
         let roof = device.and_then(|device| Roofs::of(device, self.assumptions).memory);
         let evidence = Evidence {
@@ -185,16 +244,24 @@ impl<'a> Assessor<'a> {
             memory: point.and_then(|point| Some(100.0 * point.gb_s()? / roof?.0)),
             has_bytes: point.is_some_and(|point| point.bytes.is_some()),
         };
-        let unsure = column("EuActive").is_some_and(|column| figures.bounds[column].is_none_or(|bound| bound > UNCERTAIN_POINTS));
+        let unsure = column("EuActive").is_some_and(|column| {
+            figures.bounds[column].is_none_or(|bound| bound > UNCERTAIN_POINTS)
+        });
         let unknown = |because, advice| verdict(Limit::Unknown, because, advice);
         let verdict = match figures.basis {
-            _ if kernel.times.count == 0 => unknown("no launch had a possible time", "Check the device's timer."),
-            _ if evidence.median_ns < SHORT_NS => evidence.judge(),
-            None if kernel.lost_ns.is_none() => unknown("no counters were recorded on its device", "Run it on an Intel GPU, with counters."),
-            None => unknown("no sample covers it", "See the losses in `gputrace info`."),
-            Some(basis) if unsure || basis == Basis::Inseparable => {
-                unknown("the samples cannot tell it from its neighbours", "Record with a shorter --period, or more launches.")
+            _ if kernel.times.count == 0 => {
+                unknown("no launch had a possible time", "Check the device's timer.")
             }
+            _ if evidence.median_ns < SHORT_NS => evidence.judge(),
+            None if kernel.lost_ns.is_none() => unknown(
+                "no counters were recorded on its device",
+                "Run it on an Intel GPU, with counters.",
+            ),
+            None => unknown("no sample covers it", "See the losses in `gputrace info`."),
+            Some(basis) if unsure || basis == Basis::Inseparable => unknown(
+                "the samples cannot tell it from its neighbours",
+                "Record with a shorter --period, or more launches.",
+            ),
             _ => evidence.judge(),
         };
         Assessment { verdict, point }

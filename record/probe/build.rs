@@ -13,8 +13,19 @@ fn main() {
     }
     let mut rustc = Command::new(variable("RUSTC"));
     rustc
-        .args(["src/lib.rs", "--crate-name=gputrace_probe", "--crate-type=cdylib", "--edition=2024"])
-        .args(["--cfg=injected", "-Copt-level=3", "-Clto=fat", "-Ccodegen-units=1", "-Cstrip=symbols"])
+        .args([
+            "src/lib.rs",
+            "--crate-name=gputrace_probe",
+            "--crate-type=cdylib",
+            "--edition=2024",
+        ])
+        .args([
+            "--cfg=injected",
+            "-Copt-level=3",
+            "-Clto=fat",
+            "-Ccodegen-units=1",
+            "-Cstrip=symbols",
+        ])
         // Loaders unload their layers, but our exit handlers must stay callable.
         .arg("-Clink-arg=-Wl,-z,nodelete")
         .args(["--target", &variable("TARGET"), "-o"])

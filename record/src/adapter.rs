@@ -48,7 +48,11 @@ fn link_name(path: &Path) -> Option<String> {
 }
 
 fn names_in(folder: &str) -> impl Iterator<Item = String> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name().to_string_lossy().into())
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.file_name().to_string_lossy().into())
 }
 
 impl Adapter {
@@ -69,13 +73,18 @@ impl Adapter {
     pub fn all() -> Vec<Self> {
         let mut adapters: Vec<Self> = Vec::new();
         for node in names_in(DRM) {
-            let is = |prefix| node.strip_prefix(prefix).is_some_and(|minor| minor.parse::<u32>().is_ok());
+            let is = |prefix| {
+                node.strip_prefix(prefix).is_some_and(|minor| minor.parse::<u32>().is_ok())
+            };
             let sysfs = Path::new(DRM).join(&node).join("device");
-            let Some(address) = link_name(&sysfs).filter(|_| is("card") || is("renderD")) else { continue };
-            let at = adapters.iter().position(|known| known.address == address).unwrap_or_else(|| {
-                adapters.push(Self::read(sysfs, address));
-                adapters.len() - 1
-            });
+            let Some(address) = link_name(&sysfs).filter(|_| is("card") || is("renderD")) else {
+                continue;
+            };
+            let at =
+                adapters.iter().position(|known| known.address == address).unwrap_or_else(|| {
+                    adapters.push(Self::read(sysfs, address));
+                    adapters.len() - 1
+                });
             let place = if is("card") { &mut adapters[at].card } else { &mut adapters[at].render };
             *place = Some(node);
         }
@@ -89,7 +98,11 @@ impl Adapter {
             }
         }
         adapters.sort_by(|a, b| a.address.cmp(&b.address));
-        adapters.into_iter().enumerate().map(|(number, adapter)| Self { number, ..adapter }).collect()
+        adapters
+            .into_iter()
+            .enumerate()
+            .map(|(number, adapter)| Self { number, ..adapter })
+            .collect()
     }
 
     /// Whether Intel made it.
@@ -131,11 +144,13 @@ impl Adapter {
         // With leading zeros in full width, an address can only be lspci's.
         let widths: Vec<usize> = text.split([':', '.']).map(str::len).collect();
         let radixes: &[u32] = if widths == [4, 2, 2, 1] { &[16] } else { &[16, 10] };
-        let readings: Vec<_> = radixes.iter().filter_map(|&radix| parse_address(text, radix)).collect();
+        let readings: Vec<_> =
+            radixes.iter().filter_map(|&radix| parse_address(text, radix)).collect();
         let fits = |adapter: &&Self| {
             let on_bus = |own: Vec<u32>| readings.iter().any(|reading| own.ends_with(reading));
             text.parse() == Ok(adapter.number)
-                || (node.is_some() && [adapter.card.as_deref(), adapter.render.as_deref()].contains(&node))
+                || (node.is_some()
+                    && [adapter.card.as_deref(), adapter.render.as_deref()].contains(&node))
                 || parse_address(&adapter.address, 16).is_some_and(on_bus)
         };
         match adapters.iter().filter(fits).collect::<Vec<_>>()[..] {
@@ -148,6 +163,7 @@ impl Adapter {
 
 /// Bus, device and function, after the domain if one is given.
 fn parse_address(text: &str, radix: u32) -> Option<Vec<u32>> {
-    let parts: Option<Vec<u32>> = text.split([':', '.']).map(|part| u32::from_str_radix(part, radix).ok()).collect();
+    let parts: Option<Vec<u32>> =
+        text.split([':', '.']).map(|part| u32::from_str_radix(part, radix).ok()).collect();
     parts.filter(|parts| matches!(parts.len(), 3 | 4))
 }

@@ -32,9 +32,13 @@ pub enum Refusal {
     NodeAccess { node: PathBuf, group: String, gid: u32, membership: Membership },
     #[error("{setting} is 1, which reserves counters for processes with CAP_PERFMON")]
     Paranoid { setting: &'static str },
-    #[error("{wanted_hz} reports a second is more than dev.i915.oa_max_sample_rate, which is {limit_hz}")]
+    #[error(
+        "{wanted_hz} reports a second is more than dev.i915.oa_max_sample_rate, which is {limit_hz}"
+    )]
     RateLimit { wanted_hz: u64, limit_hz: u64 },
-    #[error("the kernel denied access although its settings allow it; a security module or seccomp filter is the likely cause")]
+    #[error(
+        "the kernel denied access although its settings allow it; a security module or seccomp filter is the likely cause"
+    )]
     Denied,
     #[error("its counter stream is in use by {}", match holder {
         Some((pid, name)) => format!("{name} (pid {pid})"),
@@ -54,7 +58,9 @@ pub enum Refusal {
     RegistersRejected { set: String },
     #[error("the driver offers no media counter unit, which the set {set} needs")]
     NoMediaUnit { set: String },
-    #[error("a period of {wanted:.1?} is long enough for a counter to wrap unseen; the longest safe one is {longest:.1?}")]
+    #[error(
+        "a period of {wanted:.1?} is long enough for a counter to wrap unseen; the longest safe one is {longest:.1?}"
+    )]
     PeriodTooLong { wanted: Duration, longest: Duration },
     #[error("the GPU was unplugged, or its driver unbound")]
     Gone,
@@ -78,7 +84,13 @@ impl Refusal {
 
     /// Whether this GPU cannot give counters whatever the user's permissions.
     pub fn is_permanent(&self) -> bool {
-        matches!(self, Self::WrongDriver { .. } | Self::VirtualFunction | Self::NoOa { .. } | Self::Hardware(_))
+        matches!(
+            self,
+            Self::WrongDriver { .. }
+                | Self::VirtualFunction
+                | Self::NoOa { .. }
+                | Self::Hardware(_)
+        )
     }
 }
 

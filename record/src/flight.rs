@@ -39,7 +39,11 @@ impl FlightRing {
                 let (sampling, first) = (&self.header.streams[stream], !started[stream]);
                 if !first && window.covers(frame.entry().time) {
                     writer.append(frame)?;
-                } else if let Some(mut chunk) = frame.to_reports(sampling).map_err(io::Error::other)?.clip(&sampling.layout, window) {
+                } else if let Some(mut chunk) = frame
+                    .to_reports(sampling)
+                    .map_err(io::Error::other)?
+                    .clip(&sampling.layout, window)
+                {
                     chunk.info.continues &= !first;
                     started[stream] = true;
                     writer.append(&Sealed::reports(&chunk, &sampling.layout)?)?;

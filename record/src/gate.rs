@@ -54,7 +54,8 @@ impl Gate {
             [] => TimeRange::default(),
         };
         let time = ends(&chunk);
-        let pauses: Vec<_> = self.after(time.start).take_while(|pause| pause.start < time.end).copied().collect();
+        let pauses: Vec<_> =
+            self.after(time.start).take_while(|pause| pause.start < time.end).copied().collect();
         self.kept.resize(self.kept.len().max(stream + 1), (None, false));
         let (last_kept, skipped) = &mut self.kept[stream];
         let mut keep = |part: Option<ReportChunk>, cut_after: bool| {

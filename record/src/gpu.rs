@@ -40,14 +40,26 @@ impl Gpu {
     /// Opens the render node and asks the driver about the device. This needs no privilege.
     pub fn open(adapter: &Adapter) -> Result<Self, Refusal> {
         let wrong = |driver| Refusal::WrongDriver { driver };
-        let known = |name: &str| [Driver::I915, Driver::Xe].into_iter().find(|driver| driver.name() == name);
-        let driver = adapter.driver.as_deref().and_then(known).ok_or_else(|| wrong(adapter.driver.clone()))?;
+        let known = |name: &str| {
+            [Driver::I915, Driver::Xe].into_iter().find(|driver| driver.name() == name)
+        };
+        let driver = adapter
+            .driver
+            .as_deref()
+            .and_then(known)
+            .ok_or_else(|| wrong(adapter.driver.clone()))?;
         if adapter.is_virtual_function() {
             return Err(Refusal::VirtualFunction);
         }
-        let path = Path::new("/dev/dri").join(adapter.render.as_ref().ok_or(Refusal::NoOa { driver })?);
-        let node = File::options().read(true).write(true).open(&path).map_err(|error| setup::node_refusal(&path, &error))?;
-        let answering = drm::driver_name(&node).map_err(Refusal::of("asking for the driver's name"))?;
+        let path =
+            Path::new("/dev/dri").join(adapter.render.as_ref().ok_or(Refusal::NoOa { driver })?);
+        let node = File::options()
+            .read(true)
+            .write(true)
+            .open(&path)
+            .map_err(|error| setup::node_refusal(&path, &error))?;
+        let answering =
+            drm::driver_name(&node).map_err(Refusal::of("asking for the driver's name"))?;
         if answering != driver.name() {
             return Err(wrong(Some(answering)));
         }
@@ -56,7 +68,8 @@ impl Gpu {
             ..0x0400 | 0x0f30..=0x0f33 | 0x2500..0x3000 => Refusal::NoOa { driver },
             _ => unknown.into(),
         })?;
-        let unit = drm::open_unit(driver, &node, adapter, platform, false)?.ok_or(Refusal::NoOa { driver })?;
+        let unit = drm::open_unit(driver, &node, adapter, platform, false)?
+            .ok_or(Refusal::NoOa { driver })?;
         Ok(Self { adapter: adapter.clone(), platform, node, unit })
     }
 
@@ -89,7 +102,8 @@ impl Gpu {
         let exponent = (ticks.log2().round() - 1.0).clamp(1.0, 31.0) as u32;
         let sampling = Sampling::new(self.device().clone(), set, 2 << exponent)?;
         if sampling.period_ticks > sampling.lap_ticks {
-            let longest = Duration::from_nanos(sampling.ticks_to_ns(1 << sampling.lap_ticks.max(1).ilog2()));
+            let longest =
+                Duration::from_nanos(sampling.ticks_to_ns(1 << sampling.lap_ticks.max(1).ilog2()));
             return Err(Refusal::PeriodTooLong { wanted: period, longest });
         }
         // The lock tells another gputrace that finds the unit busy who has it.
@@ -100,7 +114,8 @@ impl Gpu {
 
     fn open_stream(&self, sampling: &Sampling, exponent: u32) -> Result<File, Refusal> {
         use RegisterKind::*;
-        let registers = [sampling.registers(Mux)?, sampling.registers(Boolean)?, sampling.registers(Flex)?];
+        let registers =
+            [sampling.registers(Mux)?, sampling.registers(Boolean)?, sampling.registers(Flex)?];
         let uuid = uuid_of(registers);
         let id_file = self.adapter.card_folder().join("metrics").join(&uuid).join("id");
         let format = if sampling.set.media { Format::Mpec32 } else { self.platform.format() };
@@ -109,10 +124,14 @@ impl Gpu {
         for attempt in 0..20 {
             std::thread::sleep(Duration::from_millis(attempt));
             let existing = read_number(&id_file);
-            let config = match existing.map_or_else(|| self.unit.add_config(&self.node, &uuid, registers), Ok) {
+            let config = match existing
+                .map_or_else(|| self.unit.add_config(&self.node, &uuid, registers), Ok)
+            {
                 Ok(config) => config,
                 Err(Errno::EADDRINUSE) => continue,
-                Err(Errno::EINVAL) => return Err(Refusal::RegistersRejected { set: sampling.set.symbol.clone() }),
+                Err(Errno::EINVAL) => {
+                    return Err(Refusal::RegistersRejected { set: sampling.set.symbol.clone() });
+                }
                 Err(errno) => return Err(self.explain("adding the metric set", errno, sampling)),
             };
             let opened = self.unit.open(&self.node, &StreamRequest { config, format, exponent });
@@ -134,7 +153,9 @@ impl Gpu {
     fn explain(&self, call: &'static str, errno: Errno, sampling: &Sampling) -> Refusal {
         let driver = self.device().driver;
         match errno {
-            Errno::EACCES | Errno::EPERM => setup::access_refusal(driver, sampling.device.oa_hz / sampling.period_ticks),
+            Errno::EACCES | Errno::EPERM => {
+                setup::access_refusal(driver, sampling.device.oa_hz / sampling.period_ticks)
+            }
             Errno::EBUSY => {
                 let by_gputrace = self.node.unlock().is_ok() && self.node.try_lock().is_err();
                 Refusal::Busy { holder: setup::stream_holder(), by_gputrace }

@@ -29,7 +29,15 @@ pub(crate) fn read_number(path: impl AsRef<Path>) -> Option<u64> {
 
 /// This process's rank, as MPI launchers, Slurm and torchrun give it.
 pub fn rank() -> Option<u32> {
-    let names = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PALS_RANKID", "MV2_COMM_WORLD_RANK", "RANK", "SLURM_PROCID"];
+    let names = [
+        "OMPI_COMM_WORLD_RANK",
+        "PMI_RANK",
+        "PMIX_RANK",
+        "PALS_RANKID",
+        "MV2_COMM_WORLD_RANK",
+        "RANK",
+        "SLURM_PROCID",
+    ];
     names.into_iter().find_map(|name| std::env::var(name).ok()?.parse().ok())
 }
 
@@ -38,9 +46,13 @@ pub fn host_header(command: Vec<String>) -> Header {
     let read = |_| {
         let before = now_ns();
         let [monotonic, monotonic_raw, realtime] =
-            [ClockId::CLOCK_MONOTONIC, ClockId::CLOCK_MONOTONIC_RAW, ClockId::CLOCK_REALTIME].map(clock_ns);
+            [ClockId::CLOCK_MONOTONIC, ClockId::CLOCK_MONOTONIC_RAW, ClockId::CLOCK_REALTIME]
+                .map(clock_ns);
         let after = now_ns();
-        (after - before, HostClocks { boottime: before.midpoint(after), monotonic, monotonic_raw, realtime })
+        (
+            after - before,
+            HostClocks { boottime: before.midpoint(after), monotonic, monotonic_raw, realtime },
+        )
     };
     Header {
         command,
@@ -68,14 +80,20 @@ impl User {
         let number = |name| std::env::var(name).ok()?.parse().ok();
         let uid = number("SUDO_UID").filter(|&uid| uid != 0 && unistd::geteuid().is_root())?;
         let account = unistd::User::from_uid(Uid::from_raw(uid)).ok().flatten();
-        let gid = number("SUDO_GID").or(account.as_ref().map(|account| account.gid.as_raw())).unwrap_or(uid);
+        let gid = number("SUDO_GID")
+            .or(account.as_ref().map(|account| account.gid.as_raw()))
+            .unwrap_or(uid);
         Some(Self { uid, gid, account })
     }
 
     /// The groups that a fresh login would have.
     pub(crate) fn groups(&self) -> Vec<u32> {
-        let name = self.account.as_ref().and_then(|account| std::ffi::CString::new(account.name.clone()).ok());
-        let listed = name.and_then(|name| unistd::getgrouplist(&name, Gid::from_raw(self.gid)).ok());
+        let name = self
+            .account
+            .as_ref()
+            .and_then(|account| std::ffi::CString::new(account.name.clone()).ok());
+        let listed =
+            name.and_then(|name| unistd::getgrouplist(&name, Gid::from_raw(self.gid)).ok());
         listed.map_or(vec![self.gid], |groups| groups.into_iter().map(Gid::as_raw).collect())
     }
 

@@ -48,7 +48,10 @@ pub(crate) fn check_base(base: &Path, for_other_user: bool) -> io::Result<PathBu
         let trusted = [0, 65534, geteuid().as_raw()].contains(&found.uid());
         let shared = found.mode() & 0o022 != 0 && found.mode() & 0o1000 == 0;
         if !trusted || shared || (for_other_user && found.mode() & 1 == 0) {
-            return Err(io::Error::other(format!("{} is not safe from, or not open to, other users", folder.display())));
+            return Err(io::Error::other(format!(
+                "{} is not safe from, or not open to, other users",
+                folder.display()
+            )));
         }
     }
     Ok(base)
@@ -56,10 +59,18 @@ pub(crate) fn check_base(base: &Path, for_other_user: bool) -> io::Result<PathBu
 
 /// Tries each place for temporary files in turn. The error is that of the first.
 pub(crate) fn in_first_base<T>(attempt: impl Fn(PathBuf) -> io::Result<T>) -> io::Result<T> {
-    let variables = ["XDG_RUNTIME_DIR", "XDG_CACHE_HOME"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
+    let variables = ["XDG_RUNTIME_DIR", "XDG_CACHE_HOME"]
+        .into_iter()
+        .filter_map(std::env::var_os)
+        .map(PathBuf::from);
     let cache = std::env::home_dir().map(|home| home.join(".cache"));
-    let mut others = ["/tmp".into()].into_iter().chain(variables).chain(cache).chain(["/var/tmp".into(), "/dev/shm".into()]);
-    attempt(std::env::temp_dir()).or_else(|error| others.find_map(|base| attempt(base).ok()).ok_or(error))
+    let mut others = ["/tmp".into()]
+        .into_iter()
+        .chain(variables)
+        .chain(cache)
+        .chain(["/var/tmp".into(), "/dev/shm".into()]);
+    attempt(std::env::temp_dir())
+        .or_else(|error| others.find_map(|base| attempt(base).ok()).ok_or(error))
 }
 
 fn place(path: &Path, content: &[u8]) -> io::Result<()> {
@@ -82,10 +93,18 @@ impl Injection {
     fn install_under(base: &Path, for_other_user: bool) -> io::Result<Self> {
         let base = check_base(base, for_other_user)?;
         // Spaces and colons split LD_PRELOAD, and the loader expands a dollar sign.
-        if base.as_os_str().as_bytes().iter().any(|byte| b" :$".contains(byte)) || statvfs(&base)?.flags().contains(FsFlags::ST_NOEXEC) {
-            return Err(io::Error::other(format!("libraries cannot be preloaded from {}", base.display())));
+        if base.as_os_str().as_bytes().iter().any(|byte| b" :$".contains(byte))
+            || statvfs(&base)?.flags().contains(FsFlags::ST_NOEXEC)
+        {
+            return Err(io::Error::other(format!(
+                "libraries cannot be preloaded from {}",
+                base.display()
+            )));
         }
-        let hash: String = Sha256::digest(gputrace_probe::LIBRARY)[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+        let hash: String = Sha256::digest(gputrace_probe::LIBRARY)[..8]
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
         let ours = base.join(format!("gputrace-{}", geteuid()));
         let folder = ours.join(hash);
         own_folder(&ours)?;
@@ -104,13 +123,19 @@ impl Injection {
     /// the user has set keep their entries.
     pub fn environment(&self, collector: &Collector) -> Vec<(&'static str, OsString)> {
         let library = self.folder.join(LIBRARY_NAME).into_os_string();
-        let append = |name: &'static str, item: &OsStr| match std::env::var_os(name).filter(|list| !list.is_empty()) {
+        let append = |name: &'static str, item: &OsStr| match std::env::var_os(name)
+            .filter(|list| !list.is_empty())
+        {
             Some(list) if std::env::split_paths(&list).any(|listed| listed == item) => (name, list),
             Some(list) => (name, [&list, item].join(OsStr::new(":"))),
             None => (name, item.into()),
         };
         // Vulkan's loader ignores the added path when the other one is set.
-        let layer_path = if std::env::var_os("VK_LAYER_PATH").is_some() { "VK_LAYER_PATH" } else { "VK_ADD_LAYER_PATH" };
+        let layer_path = if std::env::var_os("VK_LAYER_PATH").is_some() {
+            "VK_LAYER_PATH"
+        } else {
+            "VK_ADD_LAYER_PATH"
+        };
         vec![
             (SOCKET_VARIABLE, collector.socket_path().into()),
             append("OPENCL_LAYERS", &library),

@@ -26,10 +26,13 @@ impl Launcher {
             // SAFETY: this only reads the disposition, into a structure for which zero is valid.
             unsafe {
                 let mut action: libc::sigaction = std::mem::zeroed();
-                libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+                libc::sigaction(signal, std::ptr::null(), &mut action) == 0
+                    && action.sa_sigaction == libc::SIG_IGN
             }
         };
-        Self { ignored: (1..32).filter(|&signal| signal != libc::SIGPIPE).filter(is_ignored).collect() }
+        Self {
+            ignored: (1..32).filter(|&signal| signal != libc::SIGPIPE).filter(is_ignored).collect(),
+        }
     }
 
     /// Whether a signal was ignored, as SIGHUP is under `nohup`.
@@ -39,13 +42,22 @@ impl Launcher {
 
     /// A command that keeps our terminal and process group, runs as `user` if one is given, and
     /// inherits no capability.
-    pub fn command(&self, words: &[OsString], environment: Vec<(&'static str, OsString)>, user: Option<&User>) -> Command {
+    pub fn command(
+        &self,
+        words: &[OsString],
+        environment: Vec<(&'static str, OsString)>,
+        user: Option<&User>,
+    ) -> Command {
         let mut command = Command::new(words.first().cloned().unwrap_or_default());
         command.args(words.iter().skip(1)).envs(environment);
         if let Some(account) = user.and_then(|user| user.account.as_ref()) {
-            command.env("HOME", &account.dir).env("USER", &account.name).env("LOGNAME", &account.name);
+            command
+                .env("HOME", &account.dir)
+                .env("USER", &account.name)
+                .env("LOGNAME", &account.name);
         }
-        let (ignored, identity) = (self.ignored.clone(), user.map(|user| (user.uid, user.gid, user.groups())));
+        let (ignored, identity) =
+            (self.ignored.clone(), user.map(|user| (user.uid, user.gid, user.groups())));
         let prepare = move || {
             // SAFETY: these are plain system calls on memory that was prepared before the fork.
             unsafe {
@@ -60,7 +72,9 @@ impl Launcher {
                 // Emptying the inheritable set empties the ambient one too. Each half of the
                 // data holds the effective, permitted and inheritable bits.
                 let (mut header, mut data) = ([0x2008_0522u32, 0], [[0u32; 3]; 2]);
-                if libc::syscall(libc::SYS_capget, header.as_mut_ptr(), data.as_mut_ptr()) == 0 && data[0][2] | data[1][2] != 0 {
+                if libc::syscall(libc::SYS_capget, header.as_mut_ptr(), data.as_mut_ptr()) == 0
+                    && data[0][2] | data[1][2] != 0
+                {
                     (data[0][2], data[1][2]) = (0, 0);
                     check(libc::syscall(libc::SYS_capset, header.as_mut_ptr(), data.as_ptr()))?;
                 }

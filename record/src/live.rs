@@ -39,7 +39,13 @@ fn slept_ns() -> u64 {
 
 impl From<Stream> for Source {
     fn from(stream: Stream) -> Self {
-        Self(Box::new(Live { stream, buffer: vec![0; READ_BYTES], clock: None, slept_ns: slept_ns(), barren_reads: 0 }))
+        Self(Box::new(Live {
+            stream,
+            buffer: vec![0; READ_BYTES],
+            clock: None,
+            slept_ns: slept_ns(),
+            barren_reads: 0,
+        }))
     }
 }
 
@@ -62,16 +68,27 @@ impl Live {
         let mut reading = read()?.min(read()?).min(read()?);
         let (oa_hz, cs_hz) = (gpu.device().oa_hz, gpu.device().cs_hz);
         if let Some(last) = self.clock {
-            let expected = (reading.host_ns.saturating_sub(last.host_ns) as f64 * cs_hz as f64 / 1e9) as u64;
-            let ticks = nearest_with_low_bits(reading.cs_ticks, gpu.platform.clock_bits(), last.cs_ticks.saturating_add(expected));
-            match ticks.checked_sub(last.cs_ticks).filter(|&advance| advance <= 3 * expected + cs_hz / 50) {
+            let expected =
+                (reading.host_ns.saturating_sub(last.host_ns) as f64 * cs_hz as f64 / 1e9) as u64;
+            let ticks = nearest_with_low_bits(
+                reading.cs_ticks,
+                gpu.platform.clock_bits(),
+                last.cs_ticks.saturating_add(expected),
+            );
+            match ticks
+                .checked_sub(last.cs_ticks)
+                .filter(|&advance| advance <= 3 * expected + cs_hz / 50)
+            {
                 Some(_) => reading.cs_ticks = ticks,
                 None => self.restart(inputs)?,
             }
         }
         self.clock = Some(reading);
         let ticks = (u128::from(reading.cs_ticks) * u128::from(oa_hz) / u128::from(cs_hz)) as u64;
-        inputs.extend([Input::Pair(ClockPair { host_ns: reading.host_ns, ticks }), Input::Near(ticks)]);
+        inputs.extend([
+            Input::Pair(ClockPair { host_ns: reading.host_ns, ticks }),
+            Input::Near(ticks),
+        ]);
         Ok(())
     }
 
@@ -84,7 +101,9 @@ impl Live {
                 (Found::Reports(bytes), last) => {
                     fruitful |= !bytes.is_empty();
                     match last {
-                        Some(Input::Reports(reports)) if reports.len() < READ_BYTES => reports.extend_from_slice(bytes),
+                        Some(Input::Reports(reports)) if reports.len() < READ_BYTES => {
+                            reports.extend_from_slice(bytes)
+                        }
                         _ => inputs.push(Input::Reports(bytes.to_vec())),
                     }
                 }
@@ -105,8 +124,12 @@ impl Live {
     fn step(&mut self, inputs: &mut Vec<Input>, last: bool) -> Result<(), Refusal> {
         if last {
             // The newest report is held back until the next one lands.
-            let period = Duration::from_nanos(self.stream.sampling.ticks_to_ns(self.stream.sampling.period_ticks));
-            std::thread::sleep((2 * period).min(Duration::from_secs(2)) + Duration::from_millis(POLL_MS.into()));
+            let period = Duration::from_nanos(
+                self.stream.sampling.ticks_to_ns(self.stream.sampling.period_ticks),
+            );
+            std::thread::sleep(
+                (2 * period).min(Duration::from_secs(2)) + Duration::from_millis(POLL_MS.into()),
+            );
         } else if self.clock.is_some() {
             let _ = poll(&mut [PollFd::new(self.stream.file.as_fd(), PollFlags::POLLIN)], POLL_MS);
         }
@@ -131,7 +154,9 @@ impl Feed for Live {
     fn read(&mut self, batch: &mut Batch, last: bool) -> Result<Flow, Error> {
         match self.step(&mut batch.inputs, last) {
             Ok(()) => Ok(Flow::More),
-            Err(refusal) => Err(Error::Refused { address: self.stream.gpu.adapter.address.clone(), refusal }),
+            Err(refusal) => {
+                Err(Error::Refused { address: self.stream.gpu.adapter.address.clone(), refusal })
+            }
         }
     }
 

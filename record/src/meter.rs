@@ -38,19 +38,25 @@ impl Meter {
             let set = basic_set(gpu.platform());
             gpu.start(set, PERIOD)
         });
-        let stream = stream.map_err(|refusal| Error::Refused { address: self.0.address.clone(), refusal })?;
+        let stream = stream
+            .map_err(|refusal| Error::Refused { address: self.0.address.clone(), refusal })?;
         let (program, mut sums) = (stream.sampling.compile()?, Sums::zero(&stream.sampling.layout));
         let ((start, result, end), _, trace) = capture(stream, || {
             std::thread::sleep(2 * PERIOD);
             (now_ns(), work(), now_ns())
         })?;
-        let (time, columns) = (TimeRange { start, end: end + PERIOD.as_nanos() as u64 }, program.inputs());
+        let (time, columns) =
+            (TimeRange { start, end: end + PERIOD.as_nanos() as u64 }, program.inputs());
         for entry in trace.report_entries(0) {
             if let Some(intervals) = trace.intervals(entry, &columns)? {
                 intervals.add_to(&mut sums, &columns, intervals.ending_in(time));
             }
         }
-        let values = if sums.ticks() > 0 { program.evaluate(&sums) } else { vec![None; program.outputs().len()] };
+        let values = if sums.ticks() > 0 {
+            program.evaluate(&sums)
+        } else {
+            vec![None; program.outputs().len()]
+        };
         Ok((result, Reading { program, values }))
     }
 }
@@ -64,6 +70,8 @@ impl Reading {
     /// Each metric that has a value, with its symbol.
     pub fn iter(&self) -> impl Iterator<Item = (&str, f64)> {
         let pairs = self.program.outputs().iter().zip(&self.values);
-        pairs.filter_map(|(output, value)| Some((output.metric.symbol.as_str(), value.as_ref()?.as_f64())))
+        pairs.filter_map(|(output, value)| {
+            Some((output.metric.symbol.as_str(), value.as_ref()?.as_f64()))
+        })
     }
 }

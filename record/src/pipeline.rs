@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use gputrace_hardware::Sampling;
 use gputrace_trace::{
-    Assembler, EventChunk, EventGatherer, Loss, LossKind, Sealed, Site, Span, SpanKind, TimeRange, nearest_with_low_bits,
+    Assembler, EventChunk, EventGatherer, Loss, LossKind, Sealed, Site, Span, SpanKind, TimeRange,
+    nearest_with_low_bits,
 };
 
 use crate::collector::Observed;
@@ -67,7 +68,11 @@ impl Pipeline {
         };
         let mut gate = Gate::default();
         if settings.start_paused {
-            gate.pause(if live { started_ns.saturating_sub(TICK.as_nanos() as u64 * 10) } else { 0 });
+            gate.pause(if live {
+                started_ns.saturating_sub(TICK.as_nanos() as u64 * 10)
+            } else {
+                0
+            });
         }
         let timer_reports = vec![false; streams.len()];
         Ok(Self {
@@ -82,15 +87,26 @@ impl Pipeline {
             live,
             reached_ns: 0,
             outputs,
-            outcome: Outcome { timer_reports, never_resumed: settings.start_paused, ..Outcome::default() },
+            outcome: Outcome {
+                timer_reports,
+                never_resumed: settings.start_paused,
+                ..Outcome::default()
+            },
             started_ns,
         })
     }
 
-    pub fn run(mut self, batches: &Receiver<Batch>, requests: &Receiver<(Request, u64)>, queue: &Queue, keeper: Option<Sender<Batch>>) -> Outcome {
+    pub fn run(
+        mut self,
+        batches: &Receiver<Batch>,
+        requests: &Receiver<(Request, u64)>,
+        queue: &Queue,
+        keeper: Option<Sender<Batch>>,
+    ) -> Outcome {
         loop {
             let batch = batches.recv_timeout(TICK);
-            let last = matches!(batch, Err(RecvTimeoutError::Disconnected)) || (keeper.is_some() && queue.stop.load(Relaxed));
+            let last = matches!(batch, Err(RecvTimeoutError::Disconnected))
+                || (keeper.is_some() && queue.stop.load(Relaxed));
             if let Ok(batch) = batch {
                 queue.bytes.fetch_sub(batch.bytes(), Relaxed);
                 self.take(batch);
@@ -103,9 +119,13 @@ impl Pipeline {
         }
         queue.stop.store(true, Relaxed);
         if let Some(collector) = &self.collector {
-            (self.outcome.processes, self.outcome.garbled) = (collector.processes_seen, collector.garbled.clone());
+            (self.outcome.processes, self.outcome.garbled) =
+                (collector.processes_seen, collector.garbled.clone());
         }
-        Outcome { triggers: self.watcher.map(Watcher::outcomes).unwrap_or_default(), ..self.outcome }
+        Outcome {
+            triggers: self.watcher.map(Watcher::outcomes).unwrap_or_default(),
+            ..self.outcome
+        }
     }
 
     fn now(&self) -> u64 {
@@ -118,8 +138,12 @@ impl Pipeline {
                 (Input::Events(chunk), _) => self.take_events(chunk),
                 (_, None) => {}
                 (Input::Reports(reports), Some(lane)) => {
-                    let (layout, seen) = (&lane.sampling.layout, &mut self.outcome.timer_reports[stream]);
-                    *seen = *seen || reports.chunks_exact(layout.size()).any(|report| layout.is_timer_report(report));
+                    let (layout, seen) =
+                        (&lane.sampling.layout, &mut self.outcome.timer_reports[stream]);
+                    *seen = *seen
+                        || reports
+                            .chunks_exact(layout.size())
+                            .any(|report| layout.is_timer_report(report));
                     lane.assembler.add_reports(&reports);
                     lane.waiting_since.get_or_insert_with(now_ns);
                 }
@@ -151,7 +175,11 @@ impl Pipeline {
             self.gate.pause(ns);
         } else if let Some(mut pause) = self.gate.resume(ns) {
             // Recording that starts paused is also paused for reports from just before its start.
-            pause.time.start = pause.time.start.max(if self.live { self.started_ns } else { 1 }).min(pause.time.end);
+            pause.time.start = pause
+                .time
+                .start
+                .max(if self.live { self.started_ns } else { 1 })
+                .min(pause.time.end);
             self.events.push_loss(pause);
             self.outcome.never_resumed = false;
         }
@@ -172,23 +200,41 @@ impl Pipeline {
     fn line_up(&self, site: &Site, span: &Span, last: bool) -> Option<u64> {
         let on_device = |lane: &&Lane| {
             let (gpu, device) = (&lane.sampling.device, site.device.as_ref());
-            device.is_some_and(|device| device.timer_hz == gpu.cs_hz && device.pci_address == gpu.pci_address)
+            device.is_some_and(|device| {
+                device.timer_hz == gpu.cs_hz && device.pci_address == gpu.pci_address
+            })
         };
-        let Some(lane) = self.lanes.iter().find(on_device).filter(|_| !span.invalid) else { return Some(span.start_ns) };
+        let Some(lane) = self.lanes.iter().find(on_device).filter(|_| !span.invalid) else {
+            return Some(span.start_ns);
+        };
         let (clock, gpu) = (lane.assembler.clock(), &lane.sampling.device);
-        if !last && clock.pairs().last().is_some_and(|pair| (1..PAIR_WAIT_NS).contains(&span.start_ns.saturating_sub(pair.host_ns))) {
+        if !last
+            && clock.pairs().last().is_some_and(|pair| {
+                (1..PAIR_WAIT_NS).contains(&span.start_ns.saturating_sub(pair.host_ns))
+            })
+        {
             return None;
         }
-        let (ratio, bits) = ((gpu.oa_hz / gpu.cs_hz).max(1), site.device.as_ref().map_or(64, |device| device.timer_bits));
+        let (ratio, bits) = (
+            (gpu.oa_hz / gpu.cs_hz).max(1),
+            site.device.as_ref().map_or(64, |device| device.timer_bits),
+        );
         let placed = clock.ticks_near(span.start_ns).map(|near| {
-            clock.host_ns(nearest_with_low_bits(span.raw_start, bits.into(), near / ratio).saturating_mul(ratio))
+            clock.host_ns(
+                nearest_with_low_bits(span.raw_start, bits.into(), near / ratio)
+                    .saturating_mul(ratio),
+            )
         });
-        let placed = placed.filter(|placed| placed.abs_diff(span.start_ns) < LINE_UP_LIMIT_NS).unwrap_or(span.start_ns);
+        let placed = placed
+            .filter(|placed| placed.abs_diff(span.start_ns) < LINE_UP_LIMIT_NS)
+            .unwrap_or(span.start_ns);
         Some(placed.max(span.call.map_or(0, |call| call.start)))
     }
 
     fn collect(&mut self, last: bool) {
-        let Some(Observed { spans, pauses, dropped }) = self.collector.as_mut().and_then(|collector| collector.poll(last)) else {
+        let Some(Observed { spans, pauses, dropped }) =
+            self.collector.as_mut().and_then(|collector| collector.poll(last))
+        else {
             return;
         };
         pauses.into_iter().for_each(|(ns, paused)| self.set_paused(paused, ns));
@@ -214,22 +260,31 @@ impl Pipeline {
         })?;
         // A replayed chunk of events comes when its time begins, before the reports beside it.
         let time = sealed.entry().time;
-        self.reached_ns = self.reached_ns.max(if sealed.summary().streams.is_empty() { time.start } else { time.end });
+        self.reached_ns = self.reached_ns.max(if sealed.summary().streams.is_empty() {
+            time.start
+        } else {
+            time.end
+        });
         self.watcher.iter_mut().for_each(|watcher| watcher.see_frame(time));
         self.send(Output::Frame(sealed))
     }
 
     fn give_out_reports(&mut self, stream: usize, last: bool, behind: bool) -> Result<(), Halt> {
         let (now, lane) = (now_ns(), &mut self.lanes[stream]);
-        let overdue = lane.waiting_since.is_some_and(|since| now - since > self.chunk_ns + PAIR_WAIT_NS);
+        let overdue =
+            lane.waiting_since.is_some_and(|since| now - since > self.chunk_ns + PAIR_WAIT_NS);
         if last || (overdue && !behind) {
             lane.assembler.flush();
         }
         while let Some(chunk) = self.lanes[stream].assembler.next_chunk() {
             self.lanes[stream].waiting_since = None;
             let start_ns = chunk.info.clock.host_ns(chunk.info.first_ticks);
-            let plausible = TimeRange { start: self.started_ns.saturating_sub(5_000_000_000), end: now_ns() + 100_000_000 };
-            self.outcome.clock_disagrees |= self.live && !plausible.covers(TimeRange { start: start_ns, end: start_ns });
+            let plausible = TimeRange {
+                start: self.started_ns.saturating_sub(5_000_000_000),
+                end: now_ns() + 100_000_000,
+            };
+            self.outcome.clock_disagrees |=
+                self.live && !plausible.covers(TimeRange { start: start_ns, end: start_ns });
             for part in self.gate.cut(chunk, &self.lanes[stream].sampling.layout) {
                 let layout = &self.lanes[stream].sampling.layout;
                 self.watcher.iter_mut().for_each(|watcher| watcher.see_reports(&part, layout));
@@ -238,7 +293,11 @@ impl Pipeline {
         }
         if last {
             let now = self.now();
-            self.lanes[stream].assembler.take_trailing_losses(now).into_iter().for_each(|loss| self.events.push_loss(loss));
+            self.lanes[stream]
+                .assembler
+                .take_trailing_losses(now)
+                .into_iter()
+                .for_each(|loss| self.events.push_loss(loss));
         }
         Ok(())
     }
@@ -270,7 +329,8 @@ impl Pipeline {
         }
         self.events.take().iter().try_for_each(|chunk| self.send_frame(Sealed::events(chunk)))?;
         let delay = if self.live { self.chunk_ns + PAIR_WAIT_NS } else { 0 };
-        let settled = if behind && self.live { self.reached_ns.min(now) } else { now }.saturating_sub(delay);
+        let settled =
+            if behind && self.live { self.reached_ns.min(now) } else { now }.saturating_sub(delay);
         let outputs = self.watcher.as_mut().map(|watcher| watcher.take_outputs(settled, last));
         outputs.into_iter().flatten().try_for_each(|output| self.send(output))
     }

@@ -111,9 +111,15 @@ pub struct Recording {
 
 impl Recording {
     /// Starts recording. Live source `n` feeds stream `n`, and a replay feeds them all.
-    pub fn start(streams: &[Sampling], sources: Vec<Source>, collector: Option<Collector>, settings: Settings) -> Result<Self, Error> {
+    pub fn start(
+        streams: &[Sampling],
+        sources: Vec<Source>,
+        collector: Option<Collector>,
+        settings: Settings,
+    ) -> Result<Self, Error> {
         let (queue, (requests, requested)) = (Arc::new(Queue::default()), mpsc::channel());
-        let ((batches, arriving), (given, outputs)) = (mpsc::channel(), mpsc::sync_channel(OUTPUT_FRAMES));
+        let ((batches, arriving), (given, outputs)) =
+            (mpsc::channel(), mpsc::sync_channel(OUTPUT_FRAMES));
         let live = sources.iter().all(|source| source.0.is_live());
         let open_ended = sources.is_empty();
         let pipeline = Pipeline::new(streams, collector, settings, live, given)?;
@@ -138,7 +144,9 @@ impl Recording {
     pub fn finish(self) -> Outcome {
         self.control.stop();
         drop(self.outputs);
-        let join = |handle: JoinHandle<_>| handle.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let join = |handle: JoinHandle<_>| {
+            handle.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        };
         let failure = self.drains.into_iter().filter_map(|drain| Result::err(join(drain))).last();
         let outcome = self.pipeline.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         Outcome { failure: failure.or(outcome.failure), ..outcome }
@@ -164,7 +172,8 @@ pub fn capture<T>(stream: Stream, work: impl FnOnce() -> T) -> Result<(T, Vec<u8
         }
     }
     let header = Header { streams: vec![stream.sampling.clone()], ..host_header(Vec::new()) };
-    let mut recording = Recording::start(&header.streams, vec![stream.into()], None, Settings::default())?;
+    let mut recording =
+        Recording::start(&header.streams, vec![stream.into()], None, Settings::default())?;
     let stopper = Stopper(recording.control());
     let writing = thread::spawn(move || {
         let write = |recording: &mut Recording| {

@@ -24,7 +24,10 @@ impl Replay {
     pub fn new(trace: Arc<Trace>, realtime: bool) -> Self {
         // Events go in where their time begins, and each stream's reports keep their order.
         let mut reached = vec![0; trace.header().streams.len()];
-        let due = |entry: &Entry| match reached.get_mut(entry.stream as usize).filter(|_| entry.kind == FrameKind::REPORTS) {
+        let due = |entry: &Entry| match reached
+            .get_mut(entry.stream as usize)
+            .filter(|_| entry.kind == FrameKind::REPORTS)
+        {
             Some(reached) => {
                 *reached = entry.time.start.max(*reached);
                 (*reached, *entry)
@@ -35,15 +38,22 @@ impl Replay {
         entries.sort_by_key(|&(due, _)| due);
         let pace = trace.time().filter(|_| realtime).map(|time| (Instant::now(), time.start));
         let ends = vec![None; reached.len()];
-        Self { entries: entries.into_iter().rev().map(|(_, entry)| entry).collect(), trace, pace, ends }
+        Self {
+            entries: entries.into_iter().rev().map(|(_, entry)| entry).collect(),
+            trace,
+            pace,
+            ends,
+        }
     }
 
     fn add_chunk(&mut self, chunk: ReportChunk, entry: &Entry, batch: &mut Batch) {
         let ReportChunk { info, mut reports } = chunk;
         batch.stream = info.stream as usize;
         let size = self.trace.header().streams[batch.stream].layout.size();
-        let continues = self.ends[batch.stream].replace(entry.time.end) == Some(entry.time.start) && info.continues;
-        let (at_start, later): (Vec<_>, Vec<_>) = info.losses.iter().partition(|loss| loss.row == 0);
+        let continues = self.ends[batch.stream].replace(entry.time.end) == Some(entry.time.start)
+            && info.continues;
+        let (at_start, later): (Vec<_>, Vec<_>) =
+            info.losses.iter().partition(|loss| loss.row == 0);
         let inputs = &mut batch.inputs;
         inputs.extend(at_start.iter().map(|loss| Input::Loss(loss.kind)));
         inputs.extend((!continues).then_some(Input::Interrupt));
@@ -52,7 +62,10 @@ impl Replay {
         let mut done = usize::from(continues);
         for loss in later.iter().filter(|loss| loss.kind != LossKind::Suspended) {
             let row = (loss.row as usize).max(done);
-            inputs.extend([Input::Reports(reports[done * size..row * size].to_vec()), Input::Loss(loss.kind)]);
+            inputs.extend([
+                Input::Reports(reports[done * size..row * size].to_vec()),
+                Input::Loss(loss.kind),
+            ]);
             done = row;
         }
         reports.drain(..done * size);
@@ -64,7 +77,9 @@ impl Feed for Replay {
     fn read(&mut self, batch: &mut Batch, last: bool) -> Result<Flow, Error> {
         let Some(&entry) = self.entries.last().filter(|_| !last) else { return Ok(Flow::Done) };
         let due = if entry.kind == FrameKind::REPORTS { entry.time.end } else { entry.time.start };
-        let wait = self.pace.and_then(|(began, from)| Duration::from_nanos(due.saturating_sub(from)).checked_sub(began.elapsed()));
+        let wait = self.pace.and_then(|(began, from)| {
+            Duration::from_nanos(due.saturating_sub(from)).checked_sub(began.elapsed())
+        });
         if let Some(wait) = wait {
             std::thread::sleep(wait.min(Duration::from_millis(20)));
             return Ok(Flow::More);

@@ -51,11 +51,17 @@ impl Batch {
         for input in self.inputs.drain(..) {
             match input {
                 Input::Pair(pair) => latest = Some(pair),
-                Input::Loss(kind) if !kept.iter().any(|old| matches!(old, Input::Loss(old) if *old == kind)) => kept.push(input),
+                Input::Loss(kind)
+                    if !kept.iter().any(|old| matches!(old, Input::Loss(old) if *old == kind)) =>
+                {
+                    kept.push(input)
+                }
                 _ => {}
             }
         }
-        kept.extend(latest.into_iter().flat_map(|pair| [Input::Pair(pair), Input::Near(pair.ticks)]));
+        kept.extend(
+            latest.into_iter().flat_map(|pair| [Input::Pair(pair), Input::Near(pair.ticks)]),
+        );
         self.inputs = kept;
     }
 }
@@ -82,7 +88,12 @@ pub(crate) struct Queue {
 }
 
 /// Runs until the source ends or fails, or recording stops.
-pub(crate) fn drain(Source(mut feed): Source, stream: usize, queue: &Queue, out: &Sender<Batch>) -> Result<(), Error> {
+pub(crate) fn drain(
+    Source(mut feed): Source,
+    stream: usize,
+    queue: &Queue,
+    out: &Sender<Batch>,
+) -> Result<(), Error> {
     let mut batch = Batch { stream, inputs: Vec::new() };
     loop {
         let last = queue.stop.load(Relaxed);

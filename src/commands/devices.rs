@@ -28,12 +28,25 @@ pub struct DeviceChoice {
 impl DeviceChoice {
     pub fn resolve(&self) -> Result<Vec<Adapter>> {
         let all = Adapter::all();
-        let Some(text) = &self.device else { return Ok(all.into_iter().filter(Adapter::is_intel).collect()) };
-        let choices: String = all.iter().map(|adapter| format!("\n  {}  {}  {}", adapter.number, adapter.address, adapter.name())).collect();
-        let choices = if all.is_empty() { "This machine shows no GPU.".into() } else { format!("The choices are:{choices}") };
+        let Some(text) = &self.device else {
+            return Ok(all.into_iter().filter(Adapter::is_intel).collect());
+        };
+        let choices: String = all
+            .iter()
+            .map(|adapter| {
+                format!("\n  {}  {}  {}", adapter.number, adapter.address, adapter.name())
+            })
+            .collect();
+        let choices = if all.is_empty() {
+            "This machine shows no GPU.".into()
+        } else {
+            format!("The choices are:{choices}")
+        };
         match Adapter::choose(&all, text) {
             Ok(adapter) if adapter.is_intel() => Ok(vec![adapter.clone()]),
-            Ok(adapter) => Err(anyhow!("--device {text} is not an Intel GPU: {}. {choices}", adapter.name())),
+            Ok(adapter) => {
+                Err(anyhow!("--device {text} is not an Intel GPU: {}. {choices}", adapter.name()))
+            }
             Err(error) => Err(anyhow!("--device {text} {error}. {choices}")),
         }
     }
@@ -49,19 +62,35 @@ pub fn run(args: &Args) -> Result<Status> {
     let (mut rows, mut blocks) = (Vec::new(), Vec::new());
     for adapter in Adapter::all() {
         let gpu = adapter.is_intel().then(|| Gpu::open(&adapter));
-        let (engines, eus) = gpu.iter().flatten().map(|gpu| (gpu.engines(), gpu.device().topology.eus())).next().unzip();
+        let (engines, eus) = gpu
+            .iter()
+            .flatten()
+            .map(|gpu| (gpu.engines(), gpu.device().topology.eus()))
+            .next()
+            .unzip();
         let tried = gpu.map(|gpu| gpu.and_then(try_stream).map(drop));
         let nodes: Vec<_> = adapter.nodes().iter().map(|node| node.display().to_string()).collect();
         let problem = match &tried {
             None => Some("it is not an Intel GPU".into()),
-            Some(tried) => tried.as_ref().err().map(|refusal| format!("{refusal}. {}", remedy::of(refusal))),
+            Some(tried) => {
+                tried.as_ref().err().map(|refusal| format!("{refusal}. {}", remedy::of(refusal)))
+            }
         };
-        let mut lines = vec![format!("{}  {}  {}", adapter.number, adapter.address, adapter.name())];
-        let mut fact = |name: &str, text: String| lines.push(wrap(&format!("   {name:10}"), 13, &text));
+        let mut lines =
+            vec![format!("{}  {}  {}", adapter.number, adapter.address, adapter.name())];
+        let mut fact =
+            |name: &str, text: String| lines.push(wrap(&format!("   {name:10}"), 13, &text));
         fact("Driver", adapter.driver.clone().unwrap_or("none".into()));
         fact("Nodes", nodes.join(", "));
         if let Some((engines, eus)) = engines.as_ref().zip(eus) {
-            fact("Engines", format!("{}; {eus} EUs", Vec::from_iter(engines.iter().map(|(name, count)| format!("{count} {name}"))).join(", ")));
+            fact(
+                "Engines",
+                format!(
+                    "{}; {eus} EUs",
+                    Vec::from_iter(engines.iter().map(|(name, count)| format!("{count} {name}")))
+                        .join(", ")
+                ),
+            );
         }
         fact("Counters", problem.as_ref().map_or("yes".into(), |problem| format!("no: {problem}")));
         blocks.push(lines.join("\n"));
@@ -73,7 +102,9 @@ pub fn run(args: &Args) -> Result<Status> {
     }
     match args.format {
         TextOrJson::Json => print_json(&json!({"devices": rows}))?,
-        TextOrJson::Text if rows.is_empty() => print("No GPU was found. `gputrace doctor` looks for the reason.")?,
+        TextOrJson::Text if rows.is_empty() => {
+            print("No GPU was found. `gputrace doctor` looks for the reason.")?
+        }
         TextOrJson::Text => print(blocks.join("\n\n"))?,
     }
     Ok(Status::DONE)

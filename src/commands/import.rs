@@ -33,20 +33,39 @@ fn offset(text: &str) -> Result<i128, String> {
 
 fn with_remedy(error: Error) -> anyhow::Error {
     match error {
-        Error::MissingSet { platform, .. } => anyhow!("{error}. {}", definitions::how_to_install(platform)),
-        Error::NoOverlap { offset_ns, .. } => anyhow!("{error}. To make them start together, add --offset {offset_ns}ns"),
+        Error::MissingSet { platform, .. } => {
+            anyhow!("{error}. {}", definitions::how_to_install(platform))
+        }
+        Error::NoOverlap { offset_ns, .. } => {
+            anyhow!("{error}. To make them start together, add --offset {offset_ns}ns")
+        }
         other => other.into(),
     }
 }
 
 pub fn run(args: &Args) -> Result<Status> {
-    let (catalog, paths) = (definitions::catalog(), Vec::from_iter(args.files.iter().map(PathBuf::as_path)));
-    let open = |path: &&Path| Input::open(path, &catalog).map_err(|error| with_remedy(error).context(format!("cannot import {}", path.display())));
-    let inputs = progress::during("reading", &[], || paths.iter().map(open).collect::<Result<_>>())?;
-    let names: Vec<_> = paths.iter().map(|path| path.file_name().unwrap_or_default().to_string_lossy()).collect();
-    let mut import = Import { inputs, offset_ns: args.offset, origin: format!("imported from {}", names.join(", ")), synthetic: args.synthetic };
-    let write = |out: &mut (dyn std::io::Write + Send)| progress::during("importing", &[], || import.write(out)).map_err(with_remedy);
-    let (summary, written) = args.output.write(named_after(paths[0], crate::input::EXTENSION), &paths, write)?;
+    let (catalog, paths) =
+        (definitions::catalog(), Vec::from_iter(args.files.iter().map(PathBuf::as_path)));
+    let open = |path: &&Path| {
+        Input::open(path, &catalog).map_err(|error| {
+            with_remedy(error).context(format!("cannot import {}", path.display()))
+        })
+    };
+    let inputs =
+        progress::during("reading", &[], || paths.iter().map(open).collect::<Result<_>>())?;
+    let names: Vec<_> =
+        paths.iter().map(|path| path.file_name().unwrap_or_default().to_string_lossy()).collect();
+    let mut import = Import {
+        inputs,
+        offset_ns: args.offset,
+        origin: format!("imported from {}", names.join(", ")),
+        synthetic: args.synthetic,
+    };
+    let write = |out: &mut (dyn std::io::Write + Send)| {
+        progress::during("importing", &[], || import.write(out)).map_err(with_remedy)
+    };
+    let (summary, written) =
+        args.output.write(named_after(paths[0], crate::input::EXTENSION), &paths, write)?;
     let mut status = Status::DONE;
     for (path, input) in paths.iter().map(|path| path.display()).zip(&import.inputs) {
         let ends_early = match input {
@@ -57,16 +76,24 @@ pub fn run(args: &Args) -> Result<Status> {
                     status = Status::DAMAGED;
                 }
                 if recording.repeats > 0 {
-                    say(format!("{path}: dropped {}, which IGT's xe recorder writes", words::counted(recording.repeats, "repeated report", "repeated reports")));
+                    say(format!(
+                        "{path}: dropped {}, which IGT's xe recorder writes",
+                        words::counted(recording.repeats, "repeated report", "repeated reports")
+                    ));
                 }
                 recording.ends_early
             }
         };
         if ends_early {
-            say(format!("{path} ends early, as when its writer is killed; all that it holds is imported"));
+            say(format!(
+                "{path} ends early, as when its writer is killed; all that it holds is imported"
+            ));
         }
     }
-    let (reports, launches) = (words::counted(summary.reports(), "report", "reports"), words::counted(summary.launches, "launch", "launches"));
+    let (reports, launches) = (
+        words::counted(summary.reports(), "report", "reports"),
+        words::counted(summary.launches, "launch", "launches"),
+    );
     let next = written.as_deref().map(typed).unwrap_or_default();
     announce(written, &format!(" with {reports} and {launches}; next: gputrace query {next}"));
     Ok(status)

@@ -57,28 +57,91 @@ fn as_text(trace: &Trace, summary: &Summary) -> Result<String> {
     let (header, time) = (trace.header(), trace.time().unwrap_or_default());
     let state = if trace.is_complete() { "complete" } else { "ends early" };
     let mut facts = vec![
-        ("File", format!("{}, {}, format {}, {state}", trace.path().display(), words::bytes(trace.size() as f64), trace.version())),
-        ("Origin", format!("{}{}; {}", header.origin, if header.synthetic { " (synthetic)" } else { "" }, header.writer)),
+        (
+            "File",
+            format!(
+                "{}, {}, format {}, {state}",
+                trace.path().display(),
+                words::bytes(trace.size() as f64),
+                trace.version()
+            ),
+        ),
+        (
+            "Origin",
+            format!(
+                "{}{}; {}",
+                header.origin,
+                if header.synthetic { " (synthetic)" } else { "" },
+                header.writer
+            ),
+        ),
         ("Command", Vec::from_iter(header.command.iter().map(|word| quoted(word))).join(" ")),
-        ("Host", header.rank.map_or(header.host.clone(), |rank| format!("{}, rank {rank}", header.host))),
+        (
+            "Host",
+            header.rank.map_or(header.host.clone(), |rank| format!("{}, rank {rank}", header.host)),
+        ),
         ("Length", words::duration(time.ns())),
     ];
     for (index, stream) in header.streams.iter().enumerate() {
-        let (device, reports) = (&stream.device, summary.streams.get(index).map_or(0, |totals| totals.reports));
-        let place = if device.pci_address.contains(':') { format!(" at {}", device.pci_address) } else { String::new() };
-        facts.push(("GPU", format!("{} [{:04x}]{place}, {}, {} EUs", device.name, device.pci_id, device.driver.name(), device.topology.eus())));
-        facts.push(("Reports", format!("{}, every {}", words::count(reports), words::duration(stream.ticks_to_ns(stream.period_ticks)))));
-        let symbols: Vec<_> = stream.compile()?.outputs().iter().map(|output| output.metric.symbol.clone()).collect();
+        let (device, reports) =
+            (&stream.device, summary.streams.get(index).map_or(0, |totals| totals.reports));
+        let place = if device.pci_address.contains(':') {
+            format!(" at {}", device.pci_address)
+        } else {
+            String::new()
+        };
+        facts.push((
+            "GPU",
+            format!(
+                "{} [{:04x}]{place}, {}, {} EUs",
+                device.name,
+                device.pci_id,
+                device.driver.name(),
+                device.topology.eus()
+            ),
+        ));
+        facts.push((
+            "Reports",
+            format!(
+                "{}, every {}",
+                words::count(reports),
+                words::duration(stream.ticks_to_ns(stream.period_ticks))
+            ),
+        ));
+        let symbols: Vec<_> =
+            stream.compile()?.outputs().iter().map(|output| output.metric.symbol.clone()).collect();
         facts.push(("Set", format!("{}: {}", stream.set.symbol, symbols.join(", "))));
     }
-    facts.push(("Launches", format!("{}, and {}", words::count(summary.launches), words::counted(summary.transfers, "transfer", "transfers"))));
+    facts.push((
+        "Launches",
+        format!(
+            "{}, and {}",
+            words::count(summary.launches),
+            words::counted(summary.transfers, "transfer", "transfers")
+        ),
+    ));
     facts.push(("Losses", words::count(summary.losses.len() as u64 + summary.losses_omitted)));
     facts.extend(summary.losses.iter().take(LISTED_LOSSES).map(|loss| {
         let at = loss.time.start.saturating_sub(time.start) as f64 / 1e9;
-        let count = loss.count.map_or(String::new(), |count| format!(", {} missing", words::count(count)));
-        ("", format!("{} at {at:.6} s for {}{count}{}", loss.kind.name(), words::duration(loss.time.ns()), if loss.gap { ", a gap" } else { "" }))
+        let count =
+            loss.count.map_or(String::new(), |count| format!(", {} missing", words::count(count)));
+        (
+            "",
+            format!(
+                "{} at {at:.6} s for {}{count}{}",
+                loss.kind.name(),
+                words::duration(loss.time.ns()),
+                if loss.gap { ", a gap" } else { "" }
+            ),
+        )
     }));
-    Ok(Vec::from_iter(facts.iter().filter(|(_, fact)| !fact.is_empty()).map(|(name, fact)| wrap(&format!("{name:10}"), 10, fact))).join("\n"))
+    Ok(Vec::from_iter(
+        facts
+            .iter()
+            .filter(|(_, fact)| !fact.is_empty())
+            .map(|(name, fact)| wrap(&format!("{name:10}"), 10, fact)),
+    )
+    .join("\n"))
 }
 
 pub fn run(args: &Args) -> Result<Status> {

@@ -16,14 +16,17 @@ pub struct Args {
 
 /// Print a completion script for a shell
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  gputrace completions bash > ~/.local/share/bash-completion/completions/gputrace")]
+#[command(
+    after_help = "Example:\n  gputrace completions bash > ~/.local/share/bash-completion/completions/gputrace"
+)]
 pub struct CompletionArgs {
     #[arg(value_enum)]
     shell: clap_complete::Shell,
 }
 
 pub fn run(args: &Args) -> Result<Status> {
-    let written = std::fs::create_dir_all(&args.folder).and_then(|()| clap_mangen::generate_to(Cli::command(), &args.folder));
+    let written = std::fs::create_dir_all(&args.folder)
+        .and_then(|()| clap_mangen::generate_to(Cli::command(), &args.folder));
     written.with_context(|| format!("cannot write man pages to {}", args.folder.display()))?;
     Ok(Status::DONE)
 }

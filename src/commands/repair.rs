@@ -23,14 +23,26 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Status> {
     let traces = [Trace::open_checked(&args.file)?];
-    let copy = |out: &mut (dyn std::io::Write + Send)| progress::during("repairing", &traces, || gputrace_trace::repair(&traces[0], out));
-    let (repair, path) = args.output.write(named_after(&args.file, "repaired.gputrace"), &[&args.file], copy)?;
+    let copy = |out: &mut (dyn std::io::Write + Send)| {
+        progress::during("repairing", &traces, || gputrace_trace::repair(&traces[0], out))
+    };
+    let (repair, path) =
+        args.output.write(named_after(&args.file, "repaired.gputrace"), &[&args.file], copy)?;
     let (reports, launches) = (repair.summary.reports(), repair.summary.launches);
     if args.format == TextOrJson::Json {
         let damage = super::verify::damage_json(&traces[0].damage());
-        terminal::print_json(&json!({"frames": repair.frames, "reports": reports, "launches": launches, "damage": damage}))?;
+        terminal::print_json(
+            &json!({"frames": repair.frames, "reports": reports, "launches": launches, "damage": damage}),
+        )?;
     }
     let status = input::conclude(&traces);
-    announce(path, &format!(" with {} and {}", words::counted(reports, "report", "reports"), words::counted(launches, "launch", "launches")));
+    announce(
+        path,
+        &format!(
+            " with {} and {}",
+            words::counted(reports, "report", "reports"),
+            words::counted(launches, "launch", "launches")
+        ),
+    );
     Ok(status)
 }

@@ -22,9 +22,16 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Status> {
     let session = input::open(&args.files)?;
-    let (filter, assumptions, inputs) = (args.filters.resolve(&session)?, args.roofs.resolve(&session)?, inputs_of(&session));
-    let page = || gputrace_convert::html::report(&session, &filter, &assumptions, &|| input::notices(session.traces()));
-    let write = |out: &mut (dyn std::io::Write + Send)| Ok(out.write_all(progress::during("reading", session.traces(), page)?.as_bytes())?);
+    let (filter, assumptions, inputs) =
+        (args.filters.resolve(&session)?, args.roofs.resolve(&session)?, inputs_of(&session));
+    let page = || {
+        gputrace_convert::html::report(&session, &filter, &assumptions, &|| {
+            input::notices(session.traces())
+        })
+    };
+    let write = |out: &mut (dyn std::io::Write + Send)| {
+        Ok(out.write_all(progress::during("reading", session.traces(), page)?.as_bytes())?)
+    };
     let ((), path) = args.output.write(named_after(inputs[0], "html"), &inputs, write)?;
     let status = input::conclude(session.traces());
     announce(path, "; open it in a browser");

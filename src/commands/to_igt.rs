@@ -23,15 +23,39 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Status> {
     let traces = [Trace::open(input::or_newest(args.file.as_ref())?)?];
     let (trace, streams) = (&traces[0], &traces[0].header().streams);
-    let named = |wanted: &str| (0..streams.len()).find(|&index| wanted.parse() == Ok(index) || streams[index].device.pci_address == wanted);
-    let stream = args.device.as_deref().map_or((streams.len() <= 1).then_some(0), named).with_context(|| {
-        let choices: Vec<_> = streams.iter().enumerate().map(|(index, stream)| format!("{index} {} {}", stream.device.pci_address, stream.device.name)).collect();
-        format!("an IGT recording holds one GPU; choose with --device among: {}", choices.join("; "))
-    })?;
-    let write = |out: &mut (dyn std::io::Write + Send)| Ok(progress::during("exporting", &traces, || gputrace_convert::igt::write(trace, stream as u32, out))?);
-    let ((), path) = args.output.write(named_after(trace.path(), "record"), &[trace.path()], write)?;
+    let named = |wanted: &str| {
+        (0..streams.len()).find(|&index| {
+            wanted.parse() == Ok(index) || streams[index].device.pci_address == wanted
+        })
+    };
+    let stream =
+        args.device.as_deref().map_or((streams.len() <= 1).then_some(0), named).with_context(
+            || {
+                let choices: Vec<_> = streams
+                    .iter()
+                    .enumerate()
+                    .map(|(index, stream)| {
+                        format!("{index} {} {}", stream.device.pci_address, stream.device.name)
+                    })
+                    .collect();
+                format!(
+                    "an IGT recording holds one GPU; choose with --device among: {}",
+                    choices.join("; ")
+                )
+            },
+        )?;
+    let write = |out: &mut (dyn std::io::Write + Send)| {
+        Ok(progress::during("exporting", &traces, || {
+            gputrace_convert::igt::write(trace, stream as u32, out)
+        })?)
+    };
+    let ((), path) =
+        args.output.write(named_after(trace.path(), "record"), &[trace.path()], write)?;
     if streams[stream].set.uuid.is_empty() {
-        say(format!("IGT has no set {}, so its reader cannot decode these reports; for that, record with --metric-set ComputeBasic", streams[stream].set.symbol));
+        say(format!(
+            "IGT has no set {}, so its reader cannot decode these reports; for that, record with --metric-set ComputeBasic",
+            streams[stream].set.symbol
+        ));
     }
     let status = input::conclude(&traces);
     announce(path, "");

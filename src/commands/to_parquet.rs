@@ -31,20 +31,33 @@ pub struct Args {
 fn file_name(session: &Session) -> String {
     let (first, time) = (&session.traces()[0], session.time());
     let rank = first.header().rank.map_or(String::new(), |rank| format!("rank{rank}-"));
-    let name = format!("{}-{rank}{}-{}", first.header().host, first.path().file_stem().unwrap_or_default().display(), time.start);
+    let name = format!(
+        "{}-{rank}{}-{}",
+        first.header().host,
+        first.path().file_stem().unwrap_or_default().display(),
+        time.start
+    );
     // Spark skips names that start with a dot or an underscore.
     let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-    format!("{}.parquet", &name.trim_start_matches('-')[name.trim_start_matches('-').len().saturating_sub(200)..])
+    format!(
+        "{}.parquet",
+        &name.trim_start_matches('-')[name.trim_start_matches('-').len().saturating_sub(200)..]
+    )
 }
 
 pub fn run(args: &Args) -> Result<Status> {
     let session = input::open(&args.files)?;
-    let (filter, metrics, inputs) = (args.filters.resolve(&session)?, args.metrics.resolve(&session, Metrics::all)?, output::inputs_of(&session));
+    let (filter, metrics, inputs) = (
+        args.filters.resolve(&session)?,
+        args.metrics.resolve(&session, Metrics::all)?,
+        output::inputs_of(&session),
+    );
     let folder = args.output.clone().unwrap_or_else(|| output::named_after(inputs[0], "parquet"));
     let begin = |table: &str| {
         let path = folder.join(table).join(file_name(&session));
         output::check(&path, args.force, &inputs)?;
-        std::fs::create_dir_all(folder.join(table)).with_context(|| format!("cannot make folders in {}", folder.display()))?;
+        std::fs::create_dir_all(folder.join(table))
+            .with_context(|| format!("cannot make folders in {}", folder.display()))?;
         output::begin(&path, args.force)
     };
     let mut files = [begin("samples")?, begin("launches")?, begin("metrics")?];
@@ -56,6 +69,10 @@ pub fn run(args: &Args) -> Result<Status> {
     });
     written.with_context(|| format!("nothing was added to {}", folder.display()))?;
     let status = input::conclude(session.traces());
-    terminal::say(format!("wrote {} to samples/, launches/ and metrics/ in {}", file_name(&session), folder.display()));
+    terminal::say(format!(
+        "wrote {} to samples/, launches/ and metrics/ in {}",
+        file_name(&session),
+        folder.display()
+    ));
     Ok(status)
 }

@@ -45,9 +45,15 @@ pub struct Content {
 }
 
 impl Content {
-    pub fn write(&self, session: &Session, format: export::Format, out: impl Write + Send) -> Result<()> {
+    pub fn write(
+        &self,
+        session: &Session,
+        format: export::Format,
+        out: impl Write + Send,
+    ) -> Result<()> {
         let metrics = self.metrics.resolve(session, Metrics::all)?;
-        let export = Export::plan(session, &self.filters.resolve(session)?, &metrics, self.full_rate)?;
+        let export =
+            Export::plan(session, &self.filters.resolve(session)?, &metrics, self.full_rate)?;
         if export.merge > 1 {
             terminal::say(format!(
                 "counters are averaged over {} samples a point, so that the viewer can open them; for every sample use --from and --to, fewer --metrics, or --full-rate",
@@ -65,7 +71,9 @@ pub fn run(args: &Args) -> Result<Status> {
         Format::Chrome => (export::Format::Chrome, "json"),
     };
     let inputs = inputs_of(&session);
-    let ((), path) = args.output.write(named_after(inputs[0], extension), &inputs, |out| args.content.write(&session, format, out))?;
+    let ((), path) = args.output.write(named_after(inputs[0], extension), &inputs, |out| {
+        args.content.write(&session, format, out)
+    })?;
     let status = input::conclude(session.traces());
     announce(path, "; open it at https://ui.perfetto.dev");
     Ok(status)

@@ -32,13 +32,22 @@ pub fn run(args: &Args) -> Result<Status> {
     let [trace] = &traces;
     let damage = progress::during("verifying", &traces, || gputrace_trace::verify(trace))?;
     if args.format == TextOrJson::Json {
-        print_json(&json!({"ok": damage.is_empty(), "complete": trace.is_complete(), "frames": trace.entries().len(), "damage": damage_json(&damage)}))?;
+        print_json(
+            &json!({"ok": damage.is_empty(), "complete": trace.is_complete(), "frames": trace.entries().len(), "damage": damage_json(&damage)}),
+        )?;
     } else if damage.is_empty() {
         let early = if trace.is_complete() { "" } else { ", but it ends early" };
-        print(format!("{}: {} sound{early}", trace.path().display(), words::counted(trace.entries().len() as u64, "frame is", "frames are")))?;
+        print(format!(
+            "{}: {} sound{early}",
+            trace.path().display(),
+            words::counted(trace.entries().len() as u64, "frame is", "frames are")
+        ))?;
     } else {
         damage.iter().try_for_each(|damage| print(input::describe_damage(trace, damage)))?;
-        print(format!("Keep the rest with `gputrace repair {} -o repaired.gputrace`.", typed(trace.path())))?;
+        print(format!(
+            "Keep the rest with `gputrace repair {} -o repaired.gputrace`.",
+            typed(trace.path())
+        ))?;
     }
     Ok(if damage.is_empty() { Status::DONE } else { Status::DAMAGED })
 }

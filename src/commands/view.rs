@@ -37,13 +37,17 @@ fn address(ui: &str, port: u16, path: &str) -> String {
         {"id": "dev.perfetto.ExpandTracksByRegex", "args": ["^GPU", "path"]},
     ]);
     let commands = commands.to_string();
-    format!("{ui}/#!/?url=http://127.0.0.1:{port}{path}&referrer=gputrace&startupCommands={}", utf8_percent_encode(&commands, NON_ALPHANUMERIC))
+    format!(
+        "{ui}/#!/?url=http://127.0.0.1:{port}{path}&referrer=gputrace&startupCommands={}",
+        utf8_percent_encode(&commands, NON_ALPHANUMERIC)
+    )
 }
 
 /// Over SSH or without a display, an opener would start a text browser or nothing.
 fn has_browser() -> bool {
     let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    !is_set("SSH_CONNECTION") && (!cfg!(target_os = "linux") || is_set("DISPLAY") || is_set("WAYLAND_DISPLAY"))
+    !is_set("SSH_CONNECTION")
+        && (!cfg!(target_os = "linux") || is_set("DISPLAY") || is_set("WAYLAND_DISPLAY"))
 }
 
 pub fn run(args: &Args) -> Result<Status> {
@@ -51,9 +55,15 @@ pub fn run(args: &Args) -> Result<Status> {
     let server = match Server::http((Ipv4Addr::LOCALHOST, args.port)) {
         Ok(server) => server,
         Err(error) => {
-            let (inputs, options) = (inputs_of(&session), OutputOptions { output: None, force: false });
-            say(format!("cannot listen on port {}: {error}. Another viewer or trace processor may have it", args.port));
-            let ((), path) = options.write(named_after(inputs[0], "pftrace"), &inputs, |out| args.content.write(&session, Format::Perfetto, out))?;
+            let (inputs, options) =
+                (inputs_of(&session), OutputOptions { output: None, force: false });
+            say(format!(
+                "cannot listen on port {}: {error}. Another viewer or trace processor may have it",
+                args.port
+            ));
+            let ((), path) = options.write(named_after(inputs[0], "pftrace"), &inputs, |out| {
+                args.content.write(&session, Format::Perfetto, out)
+            })?;
             print(format!("Open {} by hand at {ui}", path.unwrap_or_default().display()))?;
             return Ok(input::conclude(session.traces()));
         }
@@ -62,16 +72,25 @@ pub fn run(args: &Args) -> Result<Status> {
     args.content.write(&session, Format::Perfetto, &mut file)?;
     let status = input::conclude(session.traces());
     // Other users of this machine can reach the port too, but cannot guess the name.
-    let path = format!("/{:016x}.pftrace", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0));
+    let path = format!(
+        "/{:016x}.pftrace",
+        std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0)
+    );
     let port = server.server_addr().to_ip().map_or(args.port, |address| address.port());
     let url = address(ui, port, &path);
     if args.no_browser || !has_browser() || open::that_detached(&url).is_err() {
-        say(format!("open this address in a browser. From another machine, first run `ssh -L {port}:127.0.0.1:{port} HOST` there:"));
+        say(format!(
+            "open this address in a browser. From another machine, first run `ssh -L {port}:127.0.0.1:{port} HOST` there:"
+        ));
     }
     print(&url)?;
-    say("waiting for the browser to fetch the trace; allow it if it asks, or press Ctrl-C to give up");
+    say(
+        "waiting for the browser to fetch the trace; allow it if it asks, or press Ctrl-C to give up",
+    );
     let origin = ui.split('/').take(3).collect::<Vec<_>>().join("/");
-    let header = |name: &str, value: &str| Header::from_bytes(name, value).map_err(|()| anyhow!("{value} is not a valid address"));
+    let header = |name: &str, value: &str| {
+        Header::from_bytes(name, value).map_err(|()| anyhow!("{value} is not a valid address"))
+    };
     let allow = header("Access-Control-Allow-Origin", &origin)?;
     for request in server.incoming_requests() {
         if *request.method() != Method::Get || request.url() != path {
@@ -80,7 +99,14 @@ pub fn run(args: &Args) -> Result<Status> {
         }
         file.rewind()?;
         let response = Response::from_file(file.try_clone()?).with_chunked_threshold(usize::MAX);
-        if request.respond(response.with_header(allow.clone()).with_header(header("Cache-Control", "no-cache")?)).is_ok() {
+        if request
+            .respond(
+                response
+                    .with_header(allow.clone())
+                    .with_header(header("Cache-Control", "no-cache")?),
+            )
+            .is_ok()
+        {
             break;
         }
     }

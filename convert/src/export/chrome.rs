@@ -31,18 +31,50 @@ struct Events(String);
 
 impl Events {
     fn name(&mut self, kind: &str, (pid, tid): (u32, u32), name: &str) {
-        let _ = write!(self.0, ",\n{}", json_text(&json!({"ph": "M", "name": kind, "pid": pid, "tid": tid, "args": {"name": name}})));
+        let _ = write!(
+            self.0,
+            ",\n{}",
+            json_text(
+                &json!({"ph": "M", "name": kind, "pid": pid, "tid": tid, "args": {"name": name}})
+            )
+        );
     }
 
     /// `more` holds further members, each after a comma.
-    fn slice(&mut self, (pid, tid): (u32, u32), category: &str, name: &str, time: TimeRange, more: &str) {
+    fn slice(
+        &mut self,
+        (pid, tid): (u32, u32),
+        category: &str,
+        name: &str,
+        time: TimeRange,
+        more: &str,
+    ) {
         let (name, ts, dur) = (json_text(&name.into()), Micros(time.start), Micros(time.ns()));
-        let _ = write!(self.0, ",\n{{\"ph\":\"X\",\"cat\":\"{category}\",\"name\":{name},\"pid\":{pid},\"tid\":{tid},\"ts\":{ts},\"dur\":{dur}{more}}}");
+        let _ = write!(
+            self.0,
+            ",\n{{\"ph\":\"X\",\"cat\":\"{category}\",\"name\":{name},\"pid\":{pid},\"tid\":{tid},\"ts\":{ts},\"dur\":{dur}{more}}}"
+        );
     }
 
-    fn counters(&mut self, stream: usize, keys: &[String], ns: u64, value: impl Fn(usize) -> Option<Value>) {
-        let _ = write!(self.0, ",\n{{\"ph\":\"C\",\"name\":\"GPU\",\"pid\":{},\"ts\":{},\"args\":{{", GPU_PIDS + stream as u32, Micros(ns));
-        for (index, (key, value)) in keys.iter().enumerate().filter_map(|(column, key)| Some((key, value(column)?))).enumerate() {
+    fn counters(
+        &mut self,
+        stream: usize,
+        keys: &[String],
+        ns: u64,
+        value: impl Fn(usize) -> Option<Value>,
+    ) {
+        let _ = write!(
+            self.0,
+            ",\n{{\"ph\":\"C\",\"name\":\"GPU\",\"pid\":{},\"ts\":{},\"args\":{{",
+            GPU_PIDS + stream as u32,
+            Micros(ns)
+        );
+        for (index, (key, value)) in keys
+            .iter()
+            .enumerate()
+            .filter_map(|(column, key)| Some((key, value(column)?)))
+            .enumerate()
+        {
             self.0.extend([if index > 0 { "," } else { "" }, key, ":"]);
             match value {
                 Value::Integer(number) => self.0 += itoa::Buffer::new().format(number),
@@ -59,7 +91,11 @@ impl Events {
 
 fn spans(export: &Export<'_>, out: &mut impl Write) -> Result<(), Error> {
     let (tracks, mut events, mut tids) = (&export.tracks, Events::default(), MADE_UP_TIDS..);
-    tracks.gpus.iter().zip(GPU_PIDS..).for_each(|(name, pid)| events.name("process_name", (pid, 0), name));
+    tracks
+        .gpus
+        .iter()
+        .zip(GPU_PIDS..)
+        .for_each(|(name, pid)| events.name("process_name", (pid, 0), name));
     tracks.processes.iter().for_each(|(&pid, name)| events.name("process_name", (pid, 0), name));
     for (lane, tid) in tracks.lanes.iter().zip(&mut tids) {
         let place = (if lane.pid == 0 { GPU_PIDS } else { lane.pid }, tid);
@@ -72,10 +108,24 @@ fn spans(export: &Export<'_>, out: &mut impl Write) -> Result<(), Error> {
         events.drain_to(out)?;
         export.for_each_span(&chunk, |id, site, span, ids| {
             let thread = (ids.pid, ids.tid);
-            let Some((queue, gpu, _)) = ids.work else { return events.slice(thread, "call", &site.name, span.time(), "") };
-            let flow = |direction| if span.invalid || span.call.is_none() { String::new() } else { format!(",\"bind_id\":\"{id:#x}\",\"flow_{direction}\":true") };
+            let Some((queue, gpu, _)) = ids.work else {
+                return events.slice(thread, "call", &site.name, span.time(), "");
+            };
+            let flow = |direction| {
+                if span.invalid || span.call.is_none() {
+                    String::new()
+                } else {
+                    format!(",\"bind_id\":\"{id:#x}\",\"flow_{direction}\":true")
+                }
+            };
             match span.call {
-                Some(call) if span.shared_call || site.call.is_empty() => events.slice(thread, "call", "submit", TimeRange { end: call.start, ..call }, &flow("out")),
+                Some(call) if span.shared_call || site.call.is_empty() => events.slice(
+                    thread,
+                    "call",
+                    "submit",
+                    TimeRange { end: call.start, ..call },
+                    &flow("out"),
+                ),
                 Some(call) => events.slice(thread, "call", &site.call, call, &flow("out")),
                 None => {}
             }
@@ -83,42 +133,69 @@ fn spans(export: &Export<'_>, out: &mut impl Write) -> Result<(), Error> {
                 return;
             }
             let lanes = lanes.entry(queue).or_default();
-            let lane = lanes.iter().position(|&(_, free)| free <= span.start_ns).unwrap_or_else(|| {
-                lanes.push((tids.next().unwrap_or(u32::MAX), 0));
-                events.name("thread_name", (GPU_PIDS + gpu, lanes[lanes.len() - 1].0), &tracks.queues[&(ids.pid, site.queue)].name);
-                lanes.len() - 1
-            });
+            let lane =
+                lanes.iter().position(|&(_, free)| free <= span.start_ns).unwrap_or_else(|| {
+                    lanes.push((tids.next().unwrap_or(u32::MAX), 0));
+                    events.name(
+                        "thread_name",
+                        (GPU_PIDS + gpu, lanes[lanes.len() - 1].0),
+                        &tracks.queues[&(ids.pid, site.queue)].name,
+                    );
+                    lanes.len() - 1
+                });
             lanes[lane].1 = span.time().end;
-            let args: serde_json::Map<_, _> = details(site, span).into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-            let category = if site.kind == gputrace_trace::SpanKind::Kernel { "kernel" } else { "gpu_memcpy" };
+            let args: serde_json::Map<_, _> = details(site, span)
+                .into_iter()
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect();
+            let category =
+                if site.kind == gputrace_trace::SpanKind::Kernel { "kernel" } else { "gpu_memcpy" };
             let more = format!("{},\"args\":{}", flow("in"), json_text(&args.into()));
-            events.slice((GPU_PIDS + gpu, lanes[lane].0), category, export.selection.name(site), span.time(), &more);
+            events.slice(
+                (GPU_PIDS + gpu, lanes[lane].0),
+                category,
+                export.selection.name(site),
+                span.time(),
+                &more,
+            );
         })?;
     }
     events.drain_to(out)
 }
 
 fn counters(export: &Export<'_>, out: &mut (impl Write + Send)) -> Result<(), Error> {
-    let keys: Vec<_> = export.metrics.columns().iter().map(|metric| json_text(&format!("{} ({})", metric.symbol, metric.units).into())).collect();
+    let keys: Vec<_> = export
+        .metrics
+        .columns()
+        .iter()
+        .map(|metric| json_text(&format!("{} ({})", metric.symbol, metric.units).into()))
+        .collect();
     let encode = |chunk: SampleChunk<'_>| {
         let (mut covered, mut events) = (None::<TimeRange>, Events::default());
         chunk.for_each_batch(export.merge, |batch| {
             for (row, time) in batch.rows().filter(|(_, time)| time.ns() > 0) {
                 covered = Some(covered.map_or(time, |covered| covered.hull(time)));
-                events.counters(chunk.stream, &keys, time.start, |column| batch.columns[column].get(row));
+                events.counters(chunk.stream, &keys, time.start, |column| {
+                    batch.columns[column].get(row)
+                });
             }
         });
         Ok::<_, Error>((chunk.stream, covered, events))
     };
     let close = |(stream, ns): (usize, u64)| {
         let mut events = Events::default();
-        events.counters(stream, &keys, ns, |column| export.metrics.is_computed(stream, column).then_some(Value::Integer(0)));
+        events.counters(stream, &keys, ns, |column| {
+            export.metrics.is_computed(stream, column).then_some(Value::Integer(0))
+        });
         events
     };
     let mut reached = None;
     export.samples.for_each(encode, |(stream, covered, mut events)| {
         let Some(covered) = covered else { return Ok(()) };
-        if let Some(before) = reached.replace((stream, covered.end)).filter(|&before| before != (stream, covered.start)) {
+        if let Some(before) = reached
+            .replace((stream, covered.end))
+            .filter(|&before| before != (stream, covered.start))
+        {
             close(before).drain_to(out)?;
         }
         events.drain_to(out)
@@ -127,7 +204,11 @@ fn counters(export: &Export<'_>, out: &mut (impl Write + Send)) -> Result<(), Er
 }
 
 pub fn write(export: &Export<'_>, mut out: impl Write + Send) -> Result<(), Error> {
-    write!(out, "{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{}", json!({"ph": "M", "name": "process_sort_index", "pid": GPU_PIDS, "args": {"sort_index": 0}}))?;
+    write!(
+        out,
+        "{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{}",
+        json!({"ph": "M", "name": "process_sort_index", "pid": GPU_PIDS, "args": {"sort_index": 0}})
+    )?;
     spans(export, &mut out)?;
     counters(export, &mut out)?;
     Ok(out.write_all(b"\n]}\n")?)

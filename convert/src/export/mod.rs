@@ -38,13 +38,25 @@ pub struct Export<'a> {
 
 impl<'a> Export<'a> {
     /// Unless `full_rate` is set, a long trace is averaged down to [`VIEWER_VALUES`].
-    pub fn plan(session: &'a Session, filter: &Filter, metrics: &'a Metrics, full_rate: bool) -> Result<Self, Error> {
+    pub fn plan(
+        session: &'a Session,
+        filter: &Filter,
+        metrics: &'a Metrics,
+        full_rate: bool,
+    ) -> Result<Self, Error> {
         let selection = Selection::scan(session, filter)?;
         // Counters cover the whole GPU, and are shown around the chosen kernel too.
         let samples = Samples::new(session, &Filter { kernel: None, ..filter.clone() }, metrics)?;
         let values = samples.count().saturating_mul(metrics.columns().len() as u64);
         let merge = if full_rate { 1 } else { values.div_ceil(VIEWER_VALUES).max(1) as usize };
-        Ok(Self { session, metrics, samples, tracks: Tracks::gather(session, &selection)?, selection, merge })
+        Ok(Self {
+            session,
+            metrics,
+            samples,
+            tracks: Tracks::gather(session, &selection)?,
+            selection,
+            merge,
+        })
     }
 
     /// Streams it out.
@@ -61,11 +73,23 @@ impl<'a> Export<'a> {
     }
 
     /// Each wanted call, kernel and transfer of a chunk, with an id that no other has.
-    fn for_each_span(&self, (number, entry): &(u64, (usize, Entry)), mut visit: impl FnMut(u64, &Site, &Span, tracks::Ids)) -> Result<(), Error> {
+    fn for_each_span(
+        &self,
+        (number, entry): &(u64, (usize, Entry)),
+        mut visit: impl FnMut(u64, &Site, &Span, tracks::Ids),
+    ) -> Result<(), Error> {
         let chunk = self.session.events(entry)?;
-        let ids: Vec<_> = chunk.sites.iter().map(|site| self.tracks.ids(entry.0, site, &self.selection)).collect();
-        for ((site, span), row) in chunk.iter().zip(0..).filter(|((_, span), _)| self.selection.wants_time(span)) {
-            ids[span.site as usize].into_iter().for_each(|ids| visit(number << 16 | row, site, span, ids));
+        let ids: Vec<_> = chunk
+            .sites
+            .iter()
+            .map(|site| self.tracks.ids(entry.0, site, &self.selection))
+            .collect();
+        for ((site, span), row) in
+            chunk.iter().zip(0..).filter(|((_, span), _)| self.selection.wants_time(span))
+        {
+            ids[span.site as usize]
+                .into_iter()
+                .for_each(|ids| visit(number << 16 | row, site, span, ids));
         }
         Ok(())
     }

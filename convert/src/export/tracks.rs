@@ -74,41 +74,79 @@ fn nest(mut slices: Vec<(TimeRange, String)>) -> Vec<Vec<(TimeRange, String)>> {
 impl Tracks {
     pub fn gather(session: &Session, selection: &Selection) -> Result<Self, Error> {
         let headers: Vec<_> = session.traces().iter().map(|trace| trace.header()).collect();
-        let machine = |trace: usize| headers.iter().position(|other| !other.boot_id.is_empty() && other.boot_id == headers[trace].boot_id).unwrap_or(trace);
+        let machine = |trace: usize| {
+            headers
+                .iter()
+                .position(|other| {
+                    !other.boot_id.is_empty() && other.boot_id == headers[trace].boot_id
+                })
+                .unwrap_or(trace)
+        };
         let mut tracks = Self {
-            gpus: session.streams().iter().map(|stream| stream.sampling.device.name.clone()).collect(),
-            pid_shifts: (0..headers.len()).map(|trace| (machine(trace) as u32 % 500) * PID_SPACE).collect(),
+            gpus: session
+                .streams()
+                .iter()
+                .map(|stream| stream.sampling.device.name.clone())
+                .collect(),
+            pid_shifts: (0..headers.len())
+                .map(|trace| (machine(trace) as u32 % 500) * PID_SPACE)
+                .collect(),
             ..Self::default()
         };
         let mut slices: BTreeMap<(u32, String), Vec<_>> = BTreeMap::new();
         let time = selection.filter().time;
-        ordered(&session.event_entries(time), |entry| Ok::<_, Error>((entry.0, session.events(entry)?)), |(trace, chunk)| {
-            let wanted: Vec<bool> = chunk.sites.iter().map(|site| selection.wants_site(site)).collect();
-            chunk.sites.iter().filter(|site| selection.wants_site(site)).for_each(|site| tracks.add_site(session, selection, trace, site));
-            for (site, span) in chunk.iter().filter(|(_, span)| wanted[span.site as usize] && selection.wants_time(span)) {
-                let (pid, _) = tracks.place(trace, site);
-                let (track, name) = match site.kind {
-                    SpanKind::Range => ((pid, format!("Ranges of thread {}", site.tid)), site.name.to_string()),
-                    SpanKind::Frame => ((pid, format!("Frames ({})", site.detail)), format!("frame {}", span.value)),
-                    SpanKind::Marker => ((0, "Triggers".into()), site.name.to_string()),
-                    _ => continue,
-                };
-                slices.entry(track).or_default().push((span.time(), name));
-            }
-            Ok(())
-        })?;
+        ordered(
+            &session.event_entries(time),
+            |entry| Ok::<_, Error>((entry.0, session.events(entry)?)),
+            |(trace, chunk)| {
+                let wanted: Vec<bool> =
+                    chunk.sites.iter().map(|site| selection.wants_site(site)).collect();
+                chunk
+                    .sites
+                    .iter()
+                    .filter(|site| selection.wants_site(site))
+                    .for_each(|site| tracks.add_site(session, selection, trace, site));
+                for (site, span) in chunk
+                    .iter()
+                    .filter(|(_, span)| wanted[span.site as usize] && selection.wants_time(span))
+                {
+                    let (pid, _) = tracks.place(trace, site);
+                    let (track, name) = match site.kind {
+                        SpanKind::Range => {
+                            ((pid, format!("Ranges of thread {}", site.tid)), site.name.to_string())
+                        }
+                        SpanKind::Frame => (
+                            (pid, format!("Frames ({})", site.detail)),
+                            format!("frame {}", span.value),
+                        ),
+                        SpanKind::Marker => ((0, "Triggers".into()), site.name.to_string()),
+                        _ => continue,
+                    };
+                    slices.entry(track).or_default().push((span.time(), name));
+                }
+                Ok(())
+            },
+        )?;
         for (_, loss) in session.losses()?.into_iter().filter(|(_, loss)| loss.time.touches(time)) {
-            slices.entry((0, "Losses".into())).or_default().push((loss.time, loss.kind.name().into()));
+            slices
+                .entry((0, "Losses".into()))
+                .or_default()
+                .push((loss.time, loss.kind.name().into()));
         }
         for ((pid, name), slices) in slices {
-            tracks.lanes.extend(nest(slices).into_iter().map(|slices| Lane { pid, name: name.clone(), slices }));
+            tracks.lanes.extend(nest(slices).into_iter().map(|slices| Lane {
+                pid,
+                name: name.clone(),
+                slices,
+            }));
         }
         Ok(tracks)
     }
 
     /// Viewers keep id 0 for the idle task, and imported timelines may have no ids.
     fn place(&self, trace: usize, site: &Site) -> (u32, u32) {
-        let [pid, tid] = [site.pid, site.tid].map(|id| (id % PID_SPACE).max(1) + self.pid_shifts[trace]);
+        let [pid, tid] =
+            [site.pid, site.tid].map(|id| (id % PID_SPACE).max(1) + self.pid_shifts[trace]);
         (pid, tid)
     }
 
@@ -119,12 +157,20 @@ impl Tracks {
         let ((pid, tid), header) = (self.place(trace, site), session.traces()[trace].header());
         self.processes.entry(pid).or_insert_with(|| {
             let name = if site.process.is_empty() { "process" } else { &site.process };
-            header.rank.map_or(name.into(), |rank| format!("{name} (rank {rank} on {})", header.host))
+            header
+                .rank
+                .map_or(name.into(), |rank| format!("{name} (rank {rank} on {})", header.host))
         });
         self.threads.insert((pid, tid));
-        let Some(device) = site.device.as_ref().filter(|_| site.kind.is_device_work()) else { return };
+        let Some(device) = site.device.as_ref().filter(|_| site.kind.is_device_work()) else {
+            return;
+        };
         let gpu = session.stream_for(trace, device).unwrap_or_else(|| {
-            let known = self.gpus.iter().skip(session.streams().len()).position(|name| *name == device.name);
+            let known = self
+                .gpus
+                .iter()
+                .skip(session.streams().len())
+                .position(|name| *name == device.name);
             known.map(|at| at + session.streams().len()).unwrap_or_else(|| {
                 self.gpus.push(device.name.clone());
                 self.gpus.len() - 1
@@ -135,7 +181,9 @@ impl Tracks {
         let name = format!("Queue {} of {} {}", site.queue, self.processes[&pid], site.pid);
         self.queues.entry((pid, site.queue)).or_insert(Queue { id, name, gpu: gpu as u32 });
         let id = (self.queues.len() + self.stages.len()) as u64 + 1;
-        self.stages.entry(selection.name(site).into()).or_insert_with(|| (id, selection.full_name(site).into()));
+        self.stages
+            .entry(selection.name(site).into())
+            .or_insert_with(|| (id, selection.full_name(site).into()));
     }
 
     /// `None` for sites that are not wanted, or whose spans are in [`Self::lanes`].

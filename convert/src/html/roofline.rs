@@ -38,66 +38,118 @@ impl Axis {
     }
 
     fn ticks(&self) -> impl Iterator<Item = (f64, f64)> {
-        (self.decades.0..=self.decades.1).map(|decade| 10f64.powi(decade)).map(|value| (value, self.at(value)))
+        (self.decades.0..=self.decades.1)
+            .map(|decade| 10f64.powi(decade))
+            .map(|value| (value, self.at(value)))
     }
 }
 
 fn chart(page: &mut String, dots: &[Dot<'_>], peaks: &[(&str, f64)], memory: Option<f64>) {
     let ridges = peaks.iter().filter_map(|&(_, peak)| Some(peak / memory?));
     let x = Axis::around(dots.iter().map(|dot| dot.intensity).chain(ridges), (70.0, 1090.0));
-    let y = Axis::around(dots.iter().map(|dot| dot.gflops).chain(peaks.iter().map(|&(_, peak)| peak)), (400.0, 24.0));
+    let y = Axis::around(
+        dots.iter().map(|dot| dot.gflops).chain(peaks.iter().map(|&(_, peak)| peak)),
+        (400.0, 24.0),
+    );
     *page += "<svg viewBox=\"0 0 1120 445\" role=\"img\" aria-label=\"Roofline\">";
     for (value, at) in x.ticks() {
-        let _ = write!(page, "<path class=\"grid\" d=\"M{at:.1} 24V400\"/><text x=\"{at:.1}\" y=\"417\" text-anchor=\"middle\">{value}</text>");
+        let _ = write!(
+            page,
+            "<path class=\"grid\" d=\"M{at:.1} 24V400\"/><text x=\"{at:.1}\" y=\"417\" text-anchor=\"middle\">{value}</text>"
+        );
     }
     for (value, at) in y.ticks() {
-        let _ = write!(page, "<path class=\"grid\" d=\"M70 {at:.1}H1090\"/><text x=\"62\" y=\"{:.1}\" text-anchor=\"end\">{value}</text>", at + 4.0);
+        let _ = write!(
+            page,
+            "<path class=\"grid\" d=\"M70 {at:.1}H1090\"/><text x=\"62\" y=\"{:.1}\" text-anchor=\"end\">{value}</text>",
+            at + 4.0
+        );
     }
     *page += "<text x=\"580\" y=\"440\" text-anchor=\"middle\">FLOP per byte of memory traffic</text><text x=\"10\" y=\"10\">GFLOP/s</text>";
     let (least_x, least_y) = (10f64.powi(x.decades.0), 10f64.powi(y.decades.0));
     for &(name, peak) in peaks {
-        let (from, ridge) = memory.map_or((least_x, least_x), |gb_s| (least_x.max(least_y / gb_s), peak / gb_s));
+        let (from, ridge) =
+            memory.map_or((least_x, least_x), |gb_s| (least_x.max(least_y / gb_s), peak / gb_s));
         let from_y = y.at(memory.map_or(peak, |gb_s| from * gb_s));
         let _ = write!(
             page,
             "<path class=\"roof\" d=\"M{:.1} {from_y:.1}L{:.1} {top:.1}H1090\"/><text x=\"1085\" y=\"{:.1}\" text-anchor=\"end\">{name}: {} GFLOP/s</text>",
-            x.at(from), x.at(ridge), y.at(peak) - 6.0, words::number(peak), top = y.at(peak),
+            x.at(from),
+            x.at(ridge),
+            y.at(peak) - 6.0,
+            words::number(peak),
+            top = y.at(peak),
         );
     }
-    let labels = names::abbreviate(&Vec::from_iter(dots.iter().map(|dot| dot.kernel.name.as_str())), 28);
+    let labels =
+        names::abbreviate(&Vec::from_iter(dots.iter().map(|dot| dot.kernel.name.as_str())), 28);
     for (index, (dot, label)) in dots.iter().zip(labels).enumerate().rev() {
-        let (cx, cy, radius) = (x.at(dot.intensity), y.at(dot.gflops), 4.0 + dot.kernel.share.unwrap_or(0.0).sqrt() / 2.0);
+        let (cx, cy, radius) = (
+            x.at(dot.intensity),
+            y.at(dot.gflops),
+            4.0 + dot.kernel.share.unwrap_or(0.0).sqrt() / 2.0,
+        );
         let _ = write!(
             page,
             "<circle class=\"dot {}\" cx=\"{cx:.1}\" cy=\"{cy:.1}\" r=\"{radius:.1}\"><title>{}: {} GFLOP/s ({}), {} FLOP/byte</title></circle>",
             if dot.source == Source::UpperBound { "bound" } else { "" },
-            text(&dot.kernel.name), words::number(dot.gflops), dot.source.name(), words::number(dot.intensity),
+            text(&dot.kernel.name),
+            words::number(dot.gflops),
+            dot.source.name(),
+            words::number(dot.intensity),
         );
         if index < LABELS {
-            let _ = write!(page, "<text class=\"name\" x=\"{:.1}\" y=\"{:.1}\">{}</text>", cx + radius + 5.0, cy + 14.0, text(&label));
+            let _ = write!(
+                page,
+                "<text class=\"name\" x=\"{:.1}\" y=\"{:.1}\">{}</text>",
+                cx + radius + 5.0,
+                cy + 14.0,
+                text(&label)
+            );
         }
     }
     *page += "</svg>";
 }
 
-pub fn draw(page: &mut String, session: &Session, kernels: &[(Kernel, Assessment)], assumptions: &Assumptions) {
+pub fn draw(
+    page: &mut String,
+    session: &Session,
+    kernels: &[(Kernel, Assessment)],
+    assumptions: &Assumptions,
+) {
     *page += "<h2>Roofline</h2>";
     let mut drawn = false;
     for (index, stream) in session.streams().iter().enumerate() {
-        let on_stream = kernels.iter().filter(|(kernel, _)| kernel.estimate.as_ref().is_some_and(|estimate| estimate.stream == index));
+        let on_stream = kernels.iter().filter(|(kernel, _)| {
+            kernel.estimate.as_ref().is_some_and(|estimate| estimate.stream == index)
+        });
         let dots = on_stream.filter_map(|(kernel, Assessment { point, .. })| {
             let point = point.as_ref()?;
-            Some(Dot { kernel, intensity: point.intensity()?, gflops: point.gflops().filter(|&rate| rate > 0.0)?, source: point.flops?.1 })
+            Some(Dot {
+                kernel,
+                intensity: point.intensity()?,
+                gflops: point.gflops().filter(|&rate| rate > 0.0)?,
+                source: point.flops?.1,
+            })
         });
         let (dots, roofs) = (Vec::from_iter(dots), Roofs::of(&stream.sampling.device, assumptions));
         if dots.is_empty() {
             continue;
         }
-        let peaks = [("Vector FP32", roofs.vector_gflops), ("Matrix FP16, if fitted", roofs.matrix_gflops)];
-        chart(page, &dots, &Vec::from_iter(peaks.into_iter().filter_map(|(name, peak)| Some((name, peak?)))), roofs.memory.map(|(gb_s, _)| gb_s));
-        let memory = roofs.memory.map_or("There is no memory roof: give one with --memory-bandwidth.".into(), |(gb_s, source)| {
-            format!("The memory roof, {} GB/s, is from {source}.", words::number(gb_s))
-        });
+        let peaks =
+            [("Vector FP32", roofs.vector_gflops), ("Matrix FP16, if fitted", roofs.matrix_gflops)];
+        chart(
+            page,
+            &dots,
+            &Vec::from_iter(peaks.into_iter().filter_map(|(name, peak)| Some((name, peak?)))),
+            roofs.memory.map(|(gb_s, _)| gb_s),
+        );
+        let memory = roofs.memory.map_or(
+            "There is no memory roof: give one with --memory-bandwidth.".into(),
+            |(gb_s, source)| {
+                format!("The memory roof, {} GB/s, is from {source}.", words::number(gb_s))
+            },
+        );
         let _ = write!(
             page,
             "<p class=\"faint\">{}: compute roofs are its engines times its highest clock. {memory} A hollow dot is an <b>upper bound</b>: \

@@ -41,6 +41,10 @@ fn format_number(format: Format, driver: Driver) -> Option<u64> {
 
 /// The driver whose recording starts with these bytes: a version record of 16 bytes.
 pub fn driver_of(start: &[u8]) -> Option<Driver> {
-    let fits = |driver: &Driver| start.starts_with(&[&Metadata::Version.record_type(*driver).to_le_bytes()[..], &[0, 0, 16, 0]].concat());
+    let fits = |driver: &Driver| {
+        start.starts_with(
+            &[&Metadata::Version.record_type(*driver).to_le_bytes()[..], &[0, 0, 16, 0]].concat(),
+        )
+    };
     [Driver::I915, Driver::Xe].into_iter().find(fits)
 }

@@ -1,7 +1,12 @@
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 
-use gputrace_hardware::{Catalog, Device, Driver, Format, Generation, Layout, Platform, Sampling, Topology};
-use gputrace_trace::{Assembler, ClockMap, ClockPair, EventChunk, LossKind, Sealed, TimeRange, Writer, nearest_with_low_bits};
+use gputrace_hardware::{
+    Catalog, Device, Driver, Format, Generation, Layout, Platform, Sampling, Topology,
+};
+use gputrace_trace::{
+    Assembler, ClockMap, ClockPair, EventChunk, LossKind, Sealed, TimeRange, Writer,
+    nearest_with_low_bits,
+};
 use rayon::prelude::*;
 
 use super::{BUFFER_LOST, Metadata, REPORT_LOST, SAMPLE, driver_of, format_number};
@@ -17,7 +22,10 @@ fn invalid(offset: u64, reason: impl Into<String>) -> Error {
 }
 
 fn number(bytes: &[u8], offset: usize, length: usize) -> u64 {
-    bytes[offset..offset + length].iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
+    bytes[offset..offset + length]
+        .iter()
+        .rev()
+        .fold(0, |number, &byte| number << 8 | u64::from(byte))
 }
 
 struct Records<R> {
@@ -49,7 +57,9 @@ impl<R: Read + Seek> Records<R> {
         match (read, number(&header, 6, 2)) {
             (Err(error), _) if error.kind() == io::ErrorKind::UnexpectedEof => self.cut = true,
             (Err(error), _) => return Err(error.into()),
-            (_, size) if size < 8 || !size.is_multiple_of(8) => return Err(invalid(self.offset, format!("a record's size is {size}"))),
+            (_, size) if size < 8 || !size.is_multiple_of(8) => {
+                return Err(invalid(self.offset, format!("a record's size is {size}")));
+            }
             (_, size) => self.next_offset += size,
         }
         Ok((!self.cut).then_some(number(&header, 0, 4) as u32))
@@ -79,8 +89,11 @@ fn clock_ratio(correlations: &[(u64, u64)], oa_hz: u64, platform: &Platform) -> 
         return 1;
     }
     let ratio = |two: &[(u64, u64)]| {
-        let (ns, ticks) = (two[1].0.checked_sub(two[0].0)?, two[1].1.wrapping_sub(two[0].1) & ((1 << 36) - 1));
-        (ticks > 0).then(|| (ns as f64 * oa_hz as f64 / 1e9 / ticks as f64).log2().round().clamp(0.0, 3.0) as u32)
+        let (ns, ticks) =
+            (two[1].0.checked_sub(two[0].0)?, two[1].1.wrapping_sub(two[0].1) & ((1 << 36) - 1));
+        (ticks > 0).then(|| {
+            (ns as f64 * oa_hz as f64 / 1e9 / ticks as f64).log2().round().clamp(0.0, 3.0) as u32
+        })
     };
     let mut shifts: Vec<u32> = correlations.windows(2).filter_map(ratio).collect();
     shifts.sort_unstable();
@@ -97,21 +110,37 @@ fn unwrap_pairs(correlations: &[(u64, u64)], device: &Device, bits: u32) -> Vec<
     correlations.iter().map(unwrap).collect()
 }
 
-fn describe(driver: Driver, record: &[u8], topology: &[u8], correlations: &[(u64, u64)], catalog: &Catalog) -> Result<Sampling, Error> {
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned();
-    let (oa_hz, pci_id, symbol, uuid) = (number(record, 0, 8), number(record, 8, 2) as u16, text(&record[36..292]), text(&record[292..332]));
+fn describe(
+    driver: Driver,
+    record: &[u8],
+    topology: &[u8],
+    correlations: &[(u64, u64)],
+    catalog: &Catalog,
+) -> Result<Sampling, Error> {
+    let text = |bytes: &[u8]| {
+        String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default())
+            .into_owned()
+    };
+    let (oa_hz, pci_id, symbol, uuid) = (
+        number(record, 0, 8),
+        number(record, 8, 2) as u16,
+        text(&record[36..292]),
+        text(&record[292..332]),
+    );
     let platform = Platform::find(pci_id)?;
     let mut sets = catalog.sets(platform)?;
     sets.retain(|set| set.symbol == symbol);
     let set = sets.iter().find(|set| set.uuid.eq_ignore_ascii_case(&uuid)).or(sets.first());
-    let set = set.ok_or(Error::MissingSet { set: symbol, name: platform.name, platform: platform.key })?;
+    let set =
+        set.ok_or(Error::MissingSet { set: symbol, name: platform.name, platform: platform.key })?;
     let device = Device {
         name: format!("Intel {}", platform.name),
         revision: record[12],
         driver,
         oa_hz,
         cs_hz: oa_hz / clock_ratio(correlations, oa_hz, platform),
-        frequency_hz: Some((number(record, 16, 4), number(record, 20, 4))).filter(|range| range.1 > 0),
+        frequency_hz: Some((number(record, 16, 4), number(record, 20, 4)))
+            .filter(|range| range.1 > 0),
         ..Device::nominal(platform, pci_id, Topology::from_i915(topology)?)
     };
     let sampling = Sampling::new(device, set.clone(), 0)?;
@@ -119,7 +148,14 @@ fn describe(driver: Driver, record: &[u8], topology: &[u8], correlations: &[(u64
     // IGT takes Ponte Vecchio for a GPU of the generation before.
     let known_slip = platform.key == "pvc" && Some(stated) == format_number(Format::A32u40, driver);
     if format.and_then(|format| format_number(format, driver)) != Some(stated) && !known_slip {
-        return Err(invalid(16, format!("its report format is number {stated}, but {} uses {}", set.symbol, sampling.layout.name())));
+        return Err(invalid(
+            16,
+            format!(
+                "its report format is number {stated}, but {} uses {}",
+                set.symbol,
+                sampling.layout.name()
+            ),
+        ));
     }
     Ok(sampling)
 }
@@ -127,54 +163,113 @@ fn describe(driver: Driver, record: &[u8], topology: &[u8], correlations: &[(u64
 impl<R: Read + Seek> Recording<R> {
     /// Reads everything but the reports. `catalog` must hold the set that the recording names.
     pub fn open(input: R, catalog: &Catalog) -> Result<Self, Error> {
-        let mut records = Records { input: BufReader::with_capacity(1 << 18, input), offset: 0, next_offset: 0, payload: Vec::new(), cut: false };
-        let driver = driver_of(records.input.fill_buf()?).ok_or_else(|| invalid(0, "it does not start with a version record"))?;
-        let (mut device, mut topology, mut correlations, mut first_reports) = (None, None, Vec::new(), Vec::new());
+        let mut records = Records {
+            input: BufReader::with_capacity(1 << 18, input),
+            offset: 0,
+            next_offset: 0,
+            payload: Vec::new(),
+            cut: false,
+        };
+        let driver = driver_of(records.input.fill_buf()?)
+            .ok_or_else(|| invalid(0, "it does not start with a version record"))?;
+        let (mut device, mut topology, mut correlations, mut first_reports) =
+            (None, None, Vec::new(), Vec::new());
         let (mut ends_early, mut damage) = (true, None);
         let is = |kind: u32, metadata: Metadata| kind == metadata.record_type(driver);
         loop {
             let kind = match records.next() {
                 Ok(Some(kind)) => kind,
                 Ok(None) => break,
-                Err(error @ Error::Igt { .. }) if !first_reports.is_empty() => break damage = Some(error),
+                Err(error @ Error::Igt { .. }) if !first_reports.is_empty() => {
+                    break damage = Some(error);
+                }
                 Err(error) => return Err(error),
             };
             let (payload, offset) = (&records.payload, records.offset);
             ends_early = !is(kind, Metadata::Correlation);
             match payload.len() {
                 8 if is(kind, Metadata::Version) && number(payload, 0, 4) != 1 => {
-                    return Err(invalid(offset, format!("its version is {}, and only 1 is known", number(payload, 0, 4))));
+                    return Err(invalid(
+                        offset,
+                        format!("its version is {}, and only 1 is known", number(payload, 0, 4)),
+                    ));
                 }
                 336 if is(kind, Metadata::Device) => device = device.or(Some(payload.clone())),
                 _ if is(kind, Metadata::Topology) => topology = topology.or(Some(payload.clone())),
-                16 if is(kind, Metadata::Correlation) => correlations.push((number(payload, 0, 8), number(payload, 8, 8))),
-                size if kind == SAMPLE && first_reports.first().is_some_and(|first: &Vec<u8>| first.len() != size) => {
-                    break damage = Some(invalid(offset, format!("a report has {size} bytes, unlike the others")));
+                16 if is(kind, Metadata::Correlation) => {
+                    correlations.push((number(payload, 0, 8), number(payload, 8, 8)))
                 }
-                ..=1024 if kind == SAMPLE && first_reports.len() < PERIOD_REPORTS => first_reports.push(payload.clone()),
+                size if kind == SAMPLE
+                    && first_reports.first().is_some_and(|first: &Vec<u8>| first.len() != size) =>
+                {
+                    break damage = Some(invalid(
+                        offset,
+                        format!("a report has {size} bytes, unlike the others"),
+                    ));
+                }
+                ..=1024 if kind == SAMPLE && first_reports.len() < PERIOD_REPORTS => {
+                    first_reports.push(payload.clone())
+                }
                 _ => {}
             }
         }
         let end = records.offset;
         let lacks = |what| invalid(end, format!("it ends without {what}"));
-        let (device, topology) = (device.ok_or_else(|| lacks("a device record"))?, topology.ok_or_else(|| lacks("a topology record"))?);
+        let (device, topology) = (
+            device.ok_or_else(|| lacks("a device record"))?,
+            topology.ok_or_else(|| lacks("a topology record"))?,
+        );
         let mut sampling = describe(driver, &device, &topology, &correlations, catalog)?;
-        let (layout, size) = (&sampling.layout, first_reports.first().ok_or_else(|| lacks("any report"))?.len());
-        correlations.first().ok_or_else(|| lacks("a clock correlation, so its reports have no time"))?;
+        let (layout, size) =
+            (&sampling.layout, first_reports.first().ok_or_else(|| lacks("any report"))?.len());
+        correlations
+            .first()
+            .ok_or_else(|| lacks("a clock correlation, so its reports have no time"))?;
         if size != layout.size() {
-            return Err(invalid(end, format!("its reports have {size} bytes, but {} has {}", layout.name(), layout.size())));
+            return Err(invalid(
+                end,
+                format!(
+                    "its reports have {size} bytes, but {} has {}",
+                    layout.name(),
+                    layout.size()
+                ),
+            ));
         }
         let time = &layout.fields()[Layout::TIME];
-        let stamps: Vec<u64> = first_reports.iter().filter(|report| layout.is_timer_report(report)).map(|report| time.read(report)).collect();
-        let mut steps: Vec<u64> = stamps.windows(2).map(|two| two[1].wrapping_sub(two[0]) & time.counter_mask()).filter(|&step| step > 0).collect();
+        let stamps: Vec<u64> = first_reports
+            .iter()
+            .filter(|report| layout.is_timer_report(report))
+            .map(|report| time.read(report))
+            .collect();
+        let mut steps: Vec<u64> = stamps
+            .windows(2)
+            .map(|two| two[1].wrapping_sub(two[0]) & time.counter_mask())
+            .filter(|&step| step > 0)
+            .collect();
         steps.sort_unstable();
         sampling.period_ticks = steps.get(steps.len().saturating_sub(1) / 2).copied().unwrap_or(0);
-        let pairs = unwrap_pairs(&correlations, &sampling.device, Platform::find(sampling.device.pci_id)?.clock_bits());
-        Ok(Self { ends_early: (ends_early || records.cut) && damage.is_none(), records, sampling, pairs, end, damage, repeats: 0 })
+        let pairs = unwrap_pairs(
+            &correlations,
+            &sampling.device,
+            Platform::find(sampling.device.pci_id)?.clock_bits(),
+        );
+        Ok(Self {
+            ends_early: (ends_early || records.cut) && damage.is_none(),
+            records,
+            sampling,
+            pairs,
+            end,
+            damage,
+            repeats: 0,
+        })
     }
 
     /// Appends its reports as the stream with this index, and gives their time.
-    pub fn copy_to(&mut self, stream: u32, writer: &mut Writer<impl Write>) -> Result<Option<TimeRange>, Error> {
+    pub fn copy_to(
+        &mut self,
+        stream: u32,
+        writer: &mut Writer<impl Write>,
+    ) -> Result<Option<TimeRange>, Error> {
         let (layout, driver) = (&self.sampling.layout, self.sampling.device.driver);
         let mut assembler = Assembler::new(stream, &self.sampling);
         self.pairs.iter().for_each(|&pair| assembler.add_pair(pair));
@@ -183,7 +278,8 @@ impl<R: Read + Seek> Recording<R> {
         let (mut previous, mut chunks, mut time) = (Vec::new(), Vec::new(), None::<TimeRange>);
         self.records.rewind()?;
         loop {
-            let kind = if self.records.next_offset < self.end { self.records.next()? } else { None };
+            let kind =
+                if self.records.next_offset < self.end { self.records.next()? } else { None };
             let payload = &mut self.records.payload;
             match kind {
                 Some(SAMPLE) if driver == Driver::Xe && *payload == previous => self.repeats += 1,
@@ -193,7 +289,9 @@ impl<R: Read + Seek> Recording<R> {
                 }
                 Some(REPORT_LOST) => assembler.mark(LossKind::ReportsLost),
                 Some(BUFFER_LOST) => assembler.mark(LossKind::BufferLost),
-                Some(kind) if kind == Metadata::Correlation.record_type(driver) && payload.len() == 16 => {
+                Some(kind)
+                    if kind == Metadata::Correlation.record_type(driver) && payload.len() == 16 =>
+                {
                     anchors.next().into_iter().for_each(|ticks| assembler.expect_near(ticks));
                 }
                 Some(_) => {}
@@ -203,8 +301,14 @@ impl<R: Read + Seek> Recording<R> {
             assembler.release();
             chunks.extend(std::iter::from_fn(|| assembler.next_chunk()));
             if chunks.len() >= BATCH_CHUNKS || kind.is_none() {
-                for sealed in chunks.par_drain(..).map(|chunk| Sealed::reports(&chunk, layout)).collect::<io::Result<Vec<_>>>()? {
-                    time = Some(time.map_or(sealed.entry().time, |time| time.hull(sealed.entry().time)));
+                for sealed in chunks
+                    .par_drain(..)
+                    .map(|chunk| Sealed::reports(&chunk, layout))
+                    .collect::<io::Result<Vec<_>>>()?
+                {
+                    time = Some(
+                        time.map_or(sealed.entry().time, |time| time.hull(sealed.entry().time)),
+                    );
                     writer.append(&sealed)?;
                 }
             }

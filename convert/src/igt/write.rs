@@ -15,11 +15,21 @@ fn put(out: &mut Vec<u8>, kind: u32, payload: &[u8]) {
 
 fn preamble(sampling: &Sampling) -> Result<Vec<u8>, Error> {
     let (device, set) = (&sampling.device, &sampling.set);
-    let format = Format::named(sampling.layout.name()).and_then(|format| format_number(format, device.driver));
-    let format = format.ok_or(Error::Unusable("IGT's files have no number for this trace's report format"))?;
+    let format = Format::named(sampling.layout.name())
+        .and_then(|format| format_number(format, device.driver));
+    let format = format
+        .ok_or(Error::Unusable("IGT's files have no number for this trace's report format"))?;
     let (lowest, highest) = device.frequency_hz.unwrap_or_default();
     let mut record = device.oa_hz.to_le_bytes().to_vec();
-    let words = [device.pci_id.into(), device.revision.into(), lowest, highest, if set.media { 2 } else { 0 }, 0, format];
+    let words = [
+        device.pci_id.into(),
+        device.revision.into(),
+        lowest,
+        highest,
+        if set.media { 2 } else { 0 },
+        0,
+        format,
+    ];
     record.extend(words.into_iter().flat_map(|word: u64| (word as u32).to_le_bytes()));
     for (text, room) in [(&set.symbol, 256), (&set.uuid, 40)] {
         record.extend(text.bytes().take(room - 1).chain(std::iter::repeat(0)).take(room));
@@ -39,7 +49,11 @@ fn samples(chunk: &ReportChunk, size: usize, joined: bool, first: bool) -> Vec<u
         let mut marked = false;
         while let Some(loss) = losses.next_if(|loss| loss.row <= row) {
             if loss.gap || loss.kind == LossKind::ReportsLost {
-                put(&mut out, if loss.kind == LossKind::ReportsLost { REPORT_LOST } else { BUFFER_LOST }, &[]);
+                put(
+                    &mut out,
+                    if loss.kind == LossKind::ReportsLost { REPORT_LOST } else { BUFFER_LOST },
+                    &[],
+                );
                 marked = true;
             }
         }
@@ -55,18 +69,31 @@ fn samples(chunk: &ReportChunk, size: usize, joined: bool, first: bool) -> Vec<u
 pub fn write(trace: &Trace, stream: u32, mut out: impl Write + Send) -> Result<(), Error> {
     let entries: Vec<&Entry> = trace.report_entries(stream).collect();
     let sampling = trace.header().streams.get(stream as usize).filter(|_| !entries.is_empty());
-    let sampling = sampling.ok_or(Error::Unusable("the trace has no counter reports, and an IGT recording holds nothing else"))?;
+    let sampling = sampling.ok_or(Error::Unusable(
+        "the trace has no counter reports, and an IGT recording holds nothing else",
+    ))?;
     let (device, layout) = (&sampling.device, &sampling.layout);
-    let (mask, ratio) = (u64::MAX >> (64 - Platform::find(device.pci_id)?.clock_bits()), (device.oa_hz / device.cs_hz).max(1));
+    let (mask, ratio) = (
+        u64::MAX >> (64 - Platform::find(device.pci_id)?.clock_bits()),
+        (device.oa_hz / device.cs_hz).max(1),
+    );
     // IGT and gpuvis expect CLOCK_MONOTONIC.
-    let slept_ns = trace.header().clocks.map_or(0, |clocks| clocks.boottime.saturating_sub(clocks.monotonic));
+    let slept_ns =
+        trace.header().clocks.map_or(0, |clocks| clocks.boottime.saturating_sub(clocks.monotonic));
     let mut written: Option<ClockPair> = None;
     let mut correlate = |pairs: &[ClockPair]| {
         let mut records = Vec::new();
         for &pair in pairs {
             if written.is_none_or(|last| pair.host_ns > last.host_ns) {
-                let words = [pair.host_ns.saturating_sub(if slept_ns > 1_000_000 { slept_ns } else { 0 }), (pair.ticks / ratio) & mask];
-                put(&mut records, Metadata::Correlation.record_type(device.driver), words.map(u64::to_le_bytes).as_flattened());
+                let words = [
+                    pair.host_ns.saturating_sub(if slept_ns > 1_000_000 { slept_ns } else { 0 }),
+                    (pair.ticks / ratio) & mask,
+                ];
+                put(
+                    &mut records,
+                    Metadata::Correlation.record_type(device.driver),
+                    words.map(u64::to_le_bytes).as_flattened(),
+                );
                 written = Some(pair);
             }
         }
@@ -74,23 +101,34 @@ pub fn write(trace: &Trace, stream: u32, mut out: impl Write + Send) -> Result<(
     };
     out.write_all(&preamble(sampling)?)?;
     let mut end_ns = None;
-    ordered(&entries, |entry| Ok::<_, Error>(trace.reports(entry)?.map(|chunk| (chunk, entry.time))), |read| {
-        let Some((chunk, time)) = read else { return Ok(()) };
-        let (clock, first_ticks) = (&chunk.info.clock, chunk.info.first_ticks);
-        let last_ticks = first_ticks.saturating_add(chunk.sums(layout).ticks());
-        // IGT's reader aborts on a report that does not lie between two correlations.
-        let extended = |ticks: u64| ClockPair { host_ns: clock.host_ns(ticks / ratio * ratio), ticks };
-        let mut pairs = clock.pairs().to_vec();
-        if pairs.first().is_none_or(|pair| pair.ticks > first_ticks) {
-            pairs.insert(0, extended(first_ticks));
-        }
-        if pairs.last().is_some_and(|pair| pair.ticks <= last_ticks) {
-            pairs.push(extended(last_ticks.saturating_add(2 * ratio)));
-        }
-        let (before, after) = pairs.split_at(pairs.partition_point(|pair| pair.ticks <= first_ticks));
-        let previous = end_ns.replace(time.end);
-        out.write_all(&correlate(before))?;
-        out.write_all(&samples(&chunk, layout.size(), chunk.info.continues && previous == Some(time.start), previous.is_none()))?;
-        Ok(out.write_all(&correlate(after))?)
-    })
+    ordered(
+        &entries,
+        |entry| Ok::<_, Error>(trace.reports(entry)?.map(|chunk| (chunk, entry.time))),
+        |read| {
+            let Some((chunk, time)) = read else { return Ok(()) };
+            let (clock, first_ticks) = (&chunk.info.clock, chunk.info.first_ticks);
+            let last_ticks = first_ticks.saturating_add(chunk.sums(layout).ticks());
+            // IGT's reader aborts on a report that does not lie between two correlations.
+            let extended =
+                |ticks: u64| ClockPair { host_ns: clock.host_ns(ticks / ratio * ratio), ticks };
+            let mut pairs = clock.pairs().to_vec();
+            if pairs.first().is_none_or(|pair| pair.ticks > first_ticks) {
+                pairs.insert(0, extended(first_ticks));
+            }
+            if pairs.last().is_some_and(|pair| pair.ticks <= last_ticks) {
+                pairs.push(extended(last_ticks.saturating_add(2 * ratio)));
+            }
+            let (before, after) =
+                pairs.split_at(pairs.partition_point(|pair| pair.ticks <= first_ticks));
+            let previous = end_ns.replace(time.end);
+            out.write_all(&correlate(before))?;
+            out.write_all(&samples(
+                &chunk,
+                layout.size(),
+                chunk.info.continues && previous == Some(time.start),
+                previous.is_none(),
+            ))?;
+            Ok(out.write_all(&correlate(after))?)
+        },
+    )
 }

@@ -35,7 +35,12 @@ pub struct Formatter<'a> {
 
 impl<'a> Formatter<'a> {
     /// For rows with these cells and metrics, and with a basis and bounds if they are `attributed`.
-    pub fn new(format: Format, keys: &'a [&'a str], metrics: &'a [Metric], attributed: bool) -> Self {
+    pub fn new(
+        format: Format,
+        keys: &'a [&'a str],
+        metrics: &'a [Metric],
+        attributed: bool,
+    ) -> Self {
         let lead = |comma: bool, name: &str| {
             let mut lead = if comma { vec![b','] } else { Vec::new() };
             if format != Format::Csv {
@@ -45,7 +50,10 @@ impl<'a> Formatter<'a> {
             lead
         };
         let cell_leads = keys.iter().enumerate().map(|(index, key)| lead(index > 0, key)).collect();
-        let metric_leads = metrics.iter().enumerate().map(|(index, metric)| lead(index > 0 || format == Format::Csv, &metric.symbol));
+        let metric_leads = metrics
+            .iter()
+            .enumerate()
+            .map(|(index, metric)| lead(index > 0 || format == Format::Csv, &metric.symbol));
         Self { format, keys, metrics, attributed, cell_leads, metric_leads: metric_leads.collect() }
     }
 
@@ -77,7 +85,11 @@ impl<'a> Formatter<'a> {
     }
 
     #[inline]
-    fn values(&self, out: &mut Vec<u8>, values: impl Iterator<Item = Option<gputrace_hardware::Value>>) {
+    fn values(
+        &self,
+        out: &mut Vec<u8>,
+        values: impl Iterator<Item = Option<gputrace_hardware::Value>>,
+    ) {
         for (lead, value) in self.metric_leads.iter().zip(values) {
             match self.format {
                 Format::Csv => out.push(b','),
@@ -99,13 +111,20 @@ impl<'a> Formatter<'a> {
             if self.attributed {
                 out.push(b',');
                 self.json(&mut out, "\"basis\":");
-                put_cell(&mut out, self.format, &Cell::maybe(figures.basis, |basis| Cell::text(basis.name())));
+                put_cell(
+                    &mut out,
+                    self.format,
+                    &Cell::maybe(figures.basis, |basis| Cell::text(basis.name())),
+                );
             }
             self.json(&mut out, ",\"metrics\":{");
             self.values(&mut out, figures.values.iter().copied());
             if self.attributed {
                 self.json(&mut out, "},\"bounds\":{");
-                self.values(&mut out, figures.bounds.iter().map(|bound| bound.map(gputrace_hardware::Value::Float)));
+                self.values(
+                    &mut out,
+                    figures.bounds.iter().map(|bound| bound.map(gputrace_hardware::Value::Float)),
+                );
             }
             self.close_row(&mut out);
         }
@@ -154,14 +173,23 @@ impl<'a> Formatter<'a> {
                 let mut names: Vec<String> = self.keys.iter().map(|&key| key.into()).collect();
                 names.extend(self.attributed.then(|| "basis".into()));
                 names.extend(self.metrics.iter().map(|metric| metric.symbol.clone()));
-                names.extend(self.metrics.iter().filter(|_| self.attributed).map(|metric| format!("{}_bound", metric.symbol)));
+                names.extend(
+                    self.metrics
+                        .iter()
+                        .filter(|_| self.attributed)
+                        .map(|metric| format!("{}_bound", metric.symbol)),
+                );
                 for (index, name) in names.iter().enumerate() {
                     put_text(&mut opening, self.format, name);
                     opening.push(if index + 1 < names.len() { b',' } else { b'\n' });
                 }
             }
         }
-        let units = self.metrics.iter().map(|metric| (metric.symbol.clone(), metric.units.clone().into())).collect();
+        let units = self
+            .metrics
+            .iter()
+            .map(|metric| (metric.symbol.clone(), metric.units.clone().into()))
+            .collect();
         Sink { format: self.format, out, opening, first: true, units }
     }
 }
@@ -180,13 +208,17 @@ impl<W: Write> Sink<W> {
     /// Appends what a [`Formatter`] gave.
     pub fn write(&mut self, rows: &[u8]) -> io::Result<()> {
         self.out.write_all(&std::mem::take(&mut self.opening))?;
-        let comma = self.format == Format::Json && !rows.is_empty() && std::mem::take(&mut self.first);
+        let comma =
+            self.format == Format::Json && !rows.is_empty() && std::mem::take(&mut self.first);
         self.out.write_all(&rows[usize::from(comma)..])?;
         self.out.flush()
     }
 
     /// Ends the output. JSON gets the metrics' units and the `extra` members.
-    pub fn finish(mut self, mut extra: serde_json::Map<String, serde_json::Value>) -> io::Result<()> {
+    pub fn finish(
+        mut self,
+        mut extra: serde_json::Map<String, serde_json::Value>,
+    ) -> io::Result<()> {
         self.write(&[])?;
         if self.format == Format::Json {
             extra.insert("units".into(), self.units.into());

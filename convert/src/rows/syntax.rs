@@ -14,12 +14,15 @@ pub fn escape_more(json: &str) -> Cow<'_, str> {
     if !json.contains(obeyed) {
         return json.into();
     }
-    json.chars().map(|c| if obeyed(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() }).collect()
+    json.chars()
+        .map(|c| if obeyed(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() })
+        .collect()
 }
 
 pub fn put_text(out: &mut Vec<u8>, format: Format, text: &str) {
     if format != Format::Csv {
-        return out.extend_from_slice(escape_more(&serde_json::Value::from(text).to_string()).as_bytes());
+        return out
+            .extend_from_slice(escape_more(&serde_json::Value::from(text).to_string()).as_bytes());
     }
     // A spreadsheet would run a cell that starts like a formula; an apostrophe makes it text.
     let text = printable(text);
@@ -48,7 +51,9 @@ pub fn put_value(out: &mut Vec<u8>, format: Format, value: Option<Value>) {
             Err(_) => out.extend_from_slice(number.to_string().as_bytes()),
         },
         Some(Value::Float(0.0)) => out.extend_from_slice(b"0.0"),
-        Some(Value::Float(number)) if number.is_finite() => out.extend_from_slice(zmij::Buffer::new().format_finite(number).as_bytes()),
+        Some(Value::Float(number)) if number.is_finite() => {
+            out.extend_from_slice(zmij::Buffer::new().format_finite(number).as_bytes())
+        }
         _ if format == Format::Csv => {}
         _ => out.extend_from_slice(b"null"),
     }
@@ -58,8 +63,12 @@ pub fn put_cell(out: &mut Vec<u8>, format: Format, cell: &Cell) {
     match *cell {
         Cell::Null => put_value(out, format, None),
         Cell::Text(ref text) => put_text(out, format, text),
-        Cell::Count(number) | Cell::Duration(number) | Cell::Time(number) | Cell::Bytes(number) => put_integer(out, number),
-        Cell::Percent(number) | Cell::Number(number) => put_value(out, format, Some(Value::Float(number))),
+        Cell::Count(number) | Cell::Duration(number) | Cell::Time(number) | Cell::Bytes(number) => {
+            put_integer(out, number)
+        }
+        Cell::Percent(number) | Cell::Number(number) => {
+            put_value(out, format, Some(Value::Float(number)))
+        }
         Cell::Flag(flag) => out.extend_from_slice(if flag { b"true" } else { b"false" }),
     }
 }

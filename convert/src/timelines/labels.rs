@@ -33,21 +33,48 @@ pub fn direction(code: &str) -> Option<String> {
 }
 
 fn transfer(call: &str, rest: &str) -> Option<(Site, u64)> {
-    let kinds = [("Fill", "fill", ""), ("Memset", "fill", ""), ("Read", "read", "device to host"), ("WriteBuffer", "write", "host to device")];
-    let others = [("WriteImage", "write", "host to device"), ("Copy", "copy", ""), ("Memcpy", "copy", ""), ("Unmap", "unmap", ""), ("Map", "map", "")];
-    let (_, name, usual) = kinds.into_iter().chain(others).find(|(word, ..)| call.contains(word))?;
+    let kinds = [
+        ("Fill", "fill", ""),
+        ("Memset", "fill", ""),
+        ("Read", "read", "device to host"),
+        ("WriteBuffer", "write", "host to device"),
+    ];
+    let others = [
+        ("WriteImage", "write", "host to device"),
+        ("Copy", "copy", ""),
+        ("Memcpy", "copy", ""),
+        ("Unmap", "unmap", ""),
+        ("Map", "map", ""),
+    ];
+    let (_, name, usual) =
+        kinds.into_iter().chain(others).find(|(word, ..)| call.contains(word))?;
     let words = || rest.split(['(', ')', '[', ']', ';', ' ']);
     let detail = words().find_map(direction).unwrap_or(usual.into());
-    let site = Site { kind: SpanKind::Transfer, name: name.into(), detail: detail.into(), call: clip_name(call), ..Site::default() };
+    let site = Site {
+        kind: SpanKind::Transfer,
+        name: name.into(),
+        detail: detail.into(),
+        call: clip_name(call),
+        ..Site::default()
+    };
     Some((site, words().find_map(|word| word.parse().ok()).unwrap_or(0)))
 }
 
 /// A kernel or transfer, with the bytes that it moved. Barriers, event resets and the like are neither.
 pub fn interpret(label: &str) -> Option<(Site, u64)> {
-    static API: LazyLock<Regex> = LazyLock::new(|| pattern(r"^((?:zeCommandList|clEnqueue)[A-Z]\w*)(.*)$"));
-    static UNITRACE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[SIMD(?:_ANY|\d+) \{([\d; ]+)\} \{([\d; ]+)\}\]$"));
-    static CLILOADER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\w+)(?: SIMD\d+| [A-Z]+=\d+| GWO\[[^\]]*\]| GWS\[([^\]]*)\]| LWS\[([^\]]*)\])+$"));
-    let label = label.strip_prefix("Tile #").and_then(|rest| rest.split_once(": ")).map_or(label, |(_, name)| name);
+    static API: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^((?:zeCommandList|clEnqueue)[A-Z]\w*)(.*)$"));
+    static UNITRACE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^\[SIMD(?:_ANY|\d+) \{([\d; ]+)\} \{([\d; ]+)\}\]$"));
+    static CLILOADER: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"^(\w+)(?: SIMD\d+| [A-Z]+=\d+| GWO\[[^\]]*\]| GWS\[([^\]]*)\]| LWS\[([^\]]*)\])+$",
+        )
+    });
+    let label = label
+        .strip_prefix("Tile #")
+        .and_then(|rest| rest.split_once(": "))
+        .map_or(label, |(_, name)| name);
     if let Some(found) = API.captures(label) {
         return transfer(&found[1], &found[2]);
     }
@@ -61,5 +88,14 @@ pub fn interpret(label: &str) -> Option<(Site, u64)> {
     } else {
         (label, [0; 3], [0; 3])
     };
-    Some((Site { kind: SpanKind::Kernel, name: clip_name(name), global_size, local_size, ..Site::default() }, 0))
+    Some((
+        Site {
+            kind: SpanKind::Kernel,
+            name: clip_name(name),
+            global_size,
+            local_size,
+            ..Site::default()
+        },
+        0,
+    ))
 }

@@ -30,7 +30,9 @@ fn read_at_most(input: impl Read, limit: u64) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
     input.take(limit + 1).read_to_end(&mut bytes)?;
     match bytes.len() as u64 > limit {
-        true => Err(Error::Unusable("it holds more than the limit for a timeline: 2 GiB, and 200 times its gzipped size")),
+        true => Err(Error::Unusable(
+            "it holds more than the limit for a timeline: 2 GiB, and 200 times its gzipped size",
+        )),
         false => Ok(bytes),
     }
 }

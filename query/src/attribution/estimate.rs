@@ -58,20 +58,35 @@ pub struct Estimate {
 
 impl Estimate {
     pub(crate) fn empty(session: &Session, stream: usize) -> Self {
-        let (program, layout) = (&session.streams()[stream].program, &session.streams()[stream].sampling.layout);
+        let (program, layout) =
+            (&session.streams()[stream].program, &session.streams()[stream].sampling.layout);
         // Haswell's clock is an ordinary counter, which some sets lack.
         let by_equation = || program.select(&[program.find("GpuCoreClocks")?]).inputs().pop();
         let clock = layout.column("GPU_CLOCK").or_else(by_equation).unwrap_or(Layout::TIME);
         let counts = vec![Count::default(); layout.fields().len()];
-        Self { stream, counts, clocks: [Layout::TIME, clock], own_ns: 0.0, shared_ns: 0.0, inseparable_ns: 0.0 }
+        Self {
+            stream,
+            counts,
+            clocks: [Layout::TIME, clock],
+            own_ns: 0.0,
+            shared_ns: 0.0,
+            inseparable_ns: 0.0,
+        }
     }
 
     /// Adds a share of one sample, by time.
-    pub(crate) fn add_share(&mut self, intervals: &Intervals, row: usize, share: f64, columns: &[usize]) {
+    pub(crate) fn add_share(
+        &mut self,
+        intervals: &Intervals,
+        row: usize,
+        share: f64,
+        columns: &[usize],
+    ) {
         let ns = (intervals.times[row + 1] - intervals.times[row]) as f64 * share;
         *(if share < 1.0 { &mut self.shared_ns } else { &mut self.own_ns }) += ns;
         for &column in columns {
-            let (advance, count) = (intervals.advances(column)[row] as f64, &mut self.counts[column]);
+            let (advance, count) =
+                (intervals.advances(column)[row] as f64, &mut self.counts[column]);
             count.value += advance * share;
             if share < 1.0 && !self.clocks.contains(&column) {
                 count.bias += advance * share.max(1.0 - share).min(4.0 * share);
@@ -85,7 +100,12 @@ impl Estimate {
             (Some(sum), Some(more)) => {
                 for (count, more) in sum.counts.iter_mut().zip(&more.counts) {
                     let Count { value, bias, noise, unknown } = *count;
-                    *count = Count { value: value + more.value, bias: bias + more.bias, noise: noise + more.noise, unknown: unknown + more.unknown };
+                    *count = Count {
+                        value: value + more.value,
+                        bias: bias + more.bias,
+                        noise: noise + more.noise,
+                        unknown: unknown + more.unknown,
+                    };
                 }
                 sum.own_ns += more.own_ns;
                 sum.shared_ns += more.shared_ns;
@@ -114,7 +134,9 @@ impl Estimate {
     /// By column. Time that could not be told apart is taken to be like the rest.
     pub(crate) fn counts(&self) -> Vec<f64> {
         let scale = 1.0 + self.inseparable_ns / (self.own_ns + self.shared_ns).max(1.0);
-        let value = |(column, count): (usize, &Count)| if self.clocks.contains(&column) { count.value } else { count.value * scale };
+        let value = |(column, count): (usize, &Count)| {
+            if self.clocks.contains(&column) { count.value } else { count.value * scale }
+        };
         self.counts.iter().enumerate().map(value).collect()
     }
 

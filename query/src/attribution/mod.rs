@@ -24,9 +24,14 @@ use crate::{Error, Timeline};
 /// The rows of a chunk that `time` overlaps, each with the share of that row which it covers.
 pub(crate) fn touched(times: &[u64], time: TimeRange) -> impl Iterator<Item = (usize, f64)> {
     let first = times.partition_point(|&ns| ns <= time.start).saturating_sub(1);
-    let samples = times[first..].windows(2).map(|times| TimeRange { start: times[0], end: times[1] }).zip(first..);
+    let samples = times[first..]
+        .windows(2)
+        .map(|times| TimeRange { start: times[0], end: times[1] })
+        .zip(first..);
     let shares = samples.take_while(move |(sample, _)| sample.start < time.end);
-    shares.map(move |(sample, row)| (row, sample.within(time).ns() as f64 / sample.ns() as f64)).filter(|(_, share)| *share > 0.0)
+    shares
+        .map(move |(sample, row)| (row, sample.within(time).ns() as f64 / sample.ns() as f64))
+        .filter(|(_, share)| *share > 0.0)
 }
 
 /// A fitted model for each stream on which wanted kernels ran.
@@ -41,10 +46,15 @@ impl<'a> Attribution<'a> {
     pub fn fit(timeline: &'a Timeline<'a>) -> Result<Self, Error> {
         let (mut models, mut kernels) = (Vec::new(), HashMap::new());
         for (index, stream) in timeline.session.streams().iter().enumerate() {
-            let wanted = timeline.valid_spans(SpanKind::Kernel).any(|(place, _)| place.stream == Some(index));
+            let wanted = timeline
+                .valid_spans(SpanKind::Kernel)
+                .any(|(place, _)| place.stream == Some(index));
             let model = wanted.then(|| Model::fit(timeline, index)).transpose()?;
             for (kernel, estimate) in model.iter().flat_map(Model::kernels) {
-                Estimate::accumulate(kernels.entry((kernel, stream.family)).or_default(), Some(&estimate));
+                Estimate::accumulate(
+                    kernels.entry((kernel, stream.family)).or_default(),
+                    Some(&estimate),
+                );
             }
             models.push(model);
         }
@@ -61,7 +71,11 @@ impl<'a> Attribution<'a> {
         let mut decoded = launches::Decoded::default();
         let estimate = |span: &&Span| {
             let place = self.timeline.place(span);
-            match place.stream.and_then(|stream| self.models[stream].as_ref()).filter(|_| !span.invalid) {
+            match place
+                .stream
+                .and_then(|stream| self.models[stream].as_ref())
+                .filter(|_| !span.invalid)
+            {
                 Some(model) => model.of_launch(self.timeline, span, &mut decoded),
                 None => Ok(None),
             }

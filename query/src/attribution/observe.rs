@@ -50,7 +50,11 @@ pub struct Exposure {
 
 impl Exposure {
     fn add(&mut self, other: Self, share: f64) {
-        *self = Self { clocks: self.clocks + other.clocks * share, ticks: self.ticks + other.ticks * share, ns: self.ns + other.ns * share };
+        *self = Self {
+            clocks: self.clocks + other.clocks * share,
+            ticks: self.ticks + other.ticks * share,
+            ns: self.ns + other.ns * share,
+        };
     }
 }
 
@@ -70,7 +74,12 @@ pub struct Tally {
 
 impl Tally {
     pub fn zero(width: usize) -> Self {
-        Self { weighted: vec![0.0; width], in_pure: vec![0.0; width], in_shared: vec![0.0; width], ..Self::default() }
+        Self {
+            weighted: vec![0.0; width],
+            in_pure: vec![0.0; width],
+            in_shared: vec![0.0; width],
+            ..Self::default()
+        }
     }
 
     pub fn add(&mut self, other: &Self) {
@@ -78,7 +87,11 @@ impl Tally {
         self.pure.add(other.pure, 1.0);
         self.shared_samples += other.shared_samples;
         self.edges += other.edges;
-        for (sums, more) in [(&mut self.weighted, &other.weighted), (&mut self.in_pure, &other.in_pure), (&mut self.in_shared, &other.in_shared)] {
+        for (sums, more) in [
+            (&mut self.weighted, &other.weighted),
+            (&mut self.in_pure, &other.in_pure),
+            (&mut self.in_shared, &other.in_shared),
+        ] {
             add_scaled(sums, more, 1.0);
         }
     }
@@ -105,7 +118,8 @@ impl Lens {
     }
 
     pub fn sample(&self, intervals: &Intervals, from: usize, to: usize) -> TimeRange {
-        let [start, end] = [from, to].map(|row| intervals.times[row].saturating_add_signed(self.offset_ns));
+        let [start, end] =
+            [from, to].map(|row| intervals.times[row].saturating_add_signed(self.offset_ns));
         TimeRange { start, end }
     }
 }
@@ -120,12 +134,25 @@ pub struct Observation {
 }
 
 /// `keep_every` says which part of the shared samples is kept.
-pub fn observe(schedule: &Schedule, lens: &Lens, intervals: &Intervals, keep_every: usize) -> Observation {
+pub fn observe(
+    schedule: &Schedule,
+    lens: &Lens,
+    intervals: &Intervals,
+    keep_every: usize,
+) -> Observation {
     const PURE_KEPT_EVERY: usize = 64;
     let (mut out, mut places) = (Observation::default(), HashMap::new());
-    let moving: Vec<_> = lens.counters.iter().enumerate().filter(|(_, column)| intervals.moves(**column)).map(|(index, &column)| (index, intervals.advances(column))).collect();
-    let sum = |steps: &[u64]| steps.iter().fold(0u64, |sum, &step| sum.wrapping_add(step)) as i64 as f64;
-    let (mut features, mut cursor, mut counts) = (Features::default(), 0, vec![0.0; lens.counters.len()]);
+    let moving: Vec<_> = lens
+        .counters
+        .iter()
+        .enumerate()
+        .filter(|(_, column)| intervals.moves(**column))
+        .map(|(index, &column)| (index, intervals.advances(column)))
+        .collect();
+    let sum =
+        |steps: &[u64]| steps.iter().fold(0u64, |sum, &step| sum.wrapping_add(step)) as i64 as f64;
+    let (mut features, mut cursor, mut counts) =
+        (Features::default(), 0, vec![0.0; lens.counters.len()]);
     let (mut row, mut shared, mut next_pure) = (0, 0usize, 0);
     while row < intervals.len() {
         let sample = lens.sample(intervals, row, row + 1);
@@ -141,12 +168,15 @@ pub fn observe(schedule: &Schedule, lens: &Lens, intervals: &Intervals, keep_eve
         } else if keep {
             next_pure = row + PURE_KEPT_EVERY * keep_every;
         } else {
-            while end < intervals.len().min(next_pure) && lens.sample(intervals, end, end + 1).end <= features.same_until {
+            while end < intervals.len().min(next_pure)
+                && lens.sample(intervals, end, end + 1).end <= features.same_until
+            {
                 end += 1;
             }
         }
         moving.iter().for_each(|&(index, steps)| counts[index] = sum(&steps[row..end]));
-        let [clocks, ticks] = [lens.clock, Layout::TIME].map(|column| sum(&intervals.advances(column)[row..end]));
+        let [clocks, ticks] =
+            [lens.clock, Layout::TIME].map(|column| sum(&intervals.advances(column)[row..end]));
         let exposure = Exposure { clocks, ticks, ns: lens.sample(intervals, row, end).ns() as f64 };
         for &(unknown, share) in &features.shares {
             let place = *places.entry(unknown).or_insert_with(|| {
@@ -161,7 +191,8 @@ pub fn observe(schedule: &Schedule, lens: &Lens, intervals: &Intervals, keep_eve
                 add_scaled(&mut tally.in_pure, &counts, 1.0);
             } else if unknown <= schedule.pool() {
                 tally.shared_samples += 1.0;
-                tally.edges += features.edges.iter().filter(|&&class| class == unknown).count() as f64;
+                tally.edges +=
+                    features.edges.iter().filter(|&&class| class == unknown).count() as f64;
                 add_scaled(&mut tally.in_shared, &counts, 1.0);
             }
         }

@@ -27,14 +27,21 @@ struct Sample {
 fn misfit(schedule: &Schedule, samples: &[Sample], offset_ns: i64) -> f64 {
     let (background, width) = (CLASSES.min(schedule.pool()) + 1, samples[0].counts.len());
     let mut normal = Triangle::zero(background as usize + 1);
-    let (mut sums, mut squares) = (vec![vec![0.0; width]; background as usize + 1], vec![0.0; width]);
+    let (mut sums, mut squares) =
+        (vec![vec![0.0; width]; background as usize + 1], vec![0.0; width]);
     let (mut features, mut cursor, mut shares) = (Features::default(), 0, Vec::<(u32, f32)>::new());
     for Sample { time, weight, counts } in samples {
         let [start, end] = [time.start, time.end].map(|ns| ns.saturating_add_signed(offset_ns));
         schedule.features(TimeRange { start, end }, &mut cursor, &mut features);
         shares.clear();
-        for &(unknown, share) in features.shares.iter().filter(|(unknown, _)| *unknown <= schedule.background()) {
-            let unknown = if unknown == schedule.background() { background } else { unknown.min(background - 1) };
+        for &(unknown, share) in
+            features.shares.iter().filter(|(unknown, _)| *unknown <= schedule.background())
+        {
+            let unknown = if unknown == schedule.background() {
+                background
+            } else {
+                unknown.min(background - 1)
+            };
             add_scaled(&mut sums[unknown as usize], counts, share.into());
             match shares.iter_mut().find(|(known, _)| *known == unknown) {
                 Some((_, sum)) => *sum += share,
@@ -42,7 +49,10 @@ fn misfit(schedule: &Schedule, samples: &[Sample], offset_ns: i64) -> f64 {
             }
         }
         normal.add_outer(&shares, *weight);
-        squares.iter_mut().zip(counts).for_each(|(square, count)| *square += count * count / weight);
+        squares
+            .iter_mut()
+            .zip(counts)
+            .for_each(|(square, count)| *square += count * count / weight);
     }
     let factored = normal.factor();
     let unexplained = |counter: usize| {
@@ -56,29 +66,42 @@ fn misfit(schedule: &Schedule, samples: &[Sample], offset_ns: i64) -> f64 {
 
 /// What to add to a sample's time; 0 unless the data clearly says otherwise.
 pub fn find(schedule: &Schedule, lens: &Lens, chunks: &[Intervals]) -> i64 {
-    let moving = lens.counters.iter().filter(|&&column| chunks.iter().any(|chunk| chunk.moves(column)));
+    let moving =
+        lens.counters.iter().filter(|&&column| chunks.iter().any(|chunk| chunk.moves(column)));
     let moving: Vec<usize> = moving.copied().collect();
-    let counters: Vec<usize> = moving.iter().copied().step_by(moving.len().div_ceil(COUNTERS).max(1)).collect();
+    let counters: Vec<usize> =
+        moving.iter().copied().step_by(moving.len().div_ceil(COUNTERS).max(1)).collect();
     let mut samples = Vec::new();
     for chunk in chunks {
         let near_an_edge = |&row: &usize| {
             let time = lens.sample(chunk, row, row + 1);
             let reach = 2 * schedule.period_ns();
-            let near = TimeRange { start: time.start.saturating_sub(reach), end: time.end.saturating_add(reach) };
+            let near = TimeRange {
+                start: time.start.saturating_sub(reach),
+                end: time.end.saturating_add(reach),
+            };
             time.ns() > 0 && chunk.advances(lens.clock)[row] > 0 && schedule.activity(near) > 0
         };
-        samples.extend((0..chunk.len()).filter(near_an_edge).take(SAMPLES_PER_CHUNK).map(|row| Sample {
-            time: lens.sample(chunk, row, row + 1),
-            weight: chunk.advances(lens.clock)[row] as f64,
-            counts: counters.iter().map(|&column| chunk.advances(column)[row] as f64).collect(),
+        samples.extend((0..chunk.len()).filter(near_an_edge).take(SAMPLES_PER_CHUNK).map(|row| {
+            Sample {
+                time: lens.sample(chunk, row, row + 1),
+                weight: chunk.advances(lens.clock)[row] as f64,
+                counts: counters.iter().map(|&column| chunk.advances(column)[row] as f64).collect(),
+            }
         }));
     }
     if counters.is_empty() || samples.len() < 20 + 4 * CLASSES.min(schedule.pool()) as usize {
         return 0;
     }
     let best_of = |offsets: Vec<i64>| {
-        let tried: Vec<_> = offsets.into_par_iter().map(|offset| (misfit(schedule, &samples, offset), offset)).collect();
-        tried.into_iter().min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.abs().cmp(&b.1.abs()))).unwrap_or((0.0, 0))
+        let tried: Vec<_> = offsets
+            .into_par_iter()
+            .map(|offset| (misfit(schedule, &samples, offset), offset))
+            .collect();
+        tried
+            .into_iter()
+            .min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.abs().cmp(&b.1.abs())))
+            .unwrap_or((0.0, 0))
     };
     let mut best = best_of((-RANGE_NS..=RANGE_NS).step_by(STEP_NS as usize).collect());
     for step in [STEP_NS / 4, STEP_NS / 16, STEP_NS / 64] {

@@ -73,13 +73,25 @@ impl Schedule {
         let sampling = &timeline.session.streams()[stream].sampling;
         let period_ns = sampling.ticks_to_ns(sampling.period_ticks).clamp(1_000, 10_000_000_000);
         let mut transfers = HashMap::new();
-        let on_gpu = timeline.places.iter().zip(0..).filter(|(place, _)| place.stream == Some(stream));
+        let on_gpu =
+            timeline.places.iter().zip(0..).filter(|(place, _)| place.stream == Some(stream));
         let subject = |(place, number): (&crate::Place, u32)| {
             let next = transfers.len();
-            (number, place.kernel.ok_or_else(|| *transfers.entry((place.site.name.clone(), place.site.detail.clone())).or_insert(next)))
+            (
+                number,
+                place.kernel.ok_or_else(|| {
+                    *transfers
+                        .entry((place.site.name.clone(), place.site.detail.clone()))
+                        .or_insert(next)
+                }),
+            )
         };
         let subjects: HashMap<u32, _> = on_gpu.map(subject).collect();
-        let work: Vec<&Span> = timeline.spans.iter().filter(|span| span.duration_ns > 0 && timeline.place(span).stream == Some(stream)).collect();
+        let work: Vec<&Span> = timeline
+            .spans
+            .iter()
+            .filter(|span| span.duration_ns > 0 && timeline.place(span).stream == Some(stream))
+            .collect();
         let mut logs: BTreeMap<_, (f64, f64)> = BTreeMap::new();
         for span in &work {
             let (sum, count) = logs.entry(subjects[&span.site]).or_default();
@@ -92,14 +104,20 @@ impl Schedule {
             keys: Vec::new(),
             classes: HashMap::new(),
             subjects,
-            typical_ns: logs.into_iter().map(|(subject, (sum, count))| (subject, (sum / count).exp2())).collect(),
+            typical_ns: logs
+                .into_iter()
+                .map(|(subject, (sum, count))| (subject, (sum / count).exp2()))
+                .collect(),
             detailed: true,
             segments: Vec::new(),
             running: Vec::new(),
             mean_ns: Vec::new(),
             overlaps: false,
             period_ns,
-            time: TimeRange { start: time.start.saturating_sub(margin), end: time.end.saturating_add(margin) },
+            time: TimeRange {
+                start: time.start.saturating_sub(margin),
+                end: time.end.saturating_add(margin),
+            },
             launches: Vec::new(),
         };
         let classes = schedule.classify(timeline, &work);
@@ -109,11 +127,14 @@ impl Schedule {
 
     fn key(&self, timeline: &Timeline<'_>, span: &Span) -> Option<Key> {
         let subject = *self.subjects.get(&span.site)?;
-        let mut key = Key { subject, in_window: timeline.selection.wants_time(span), size: 0, length: 0 };
+        let mut key =
+            Key { subject, in_window: timeline.selection.wants_time(span), size: 0, length: 0 };
         if self.detailed {
-            let items = timeline.place(span).site.global_size.into_iter().fold(1, u64::saturating_mul);
+            let items =
+                timeline.place(span).site.global_size.into_iter().fold(1, u64::saturating_mul);
             key.size = items.max(span.value).checked_ilog2().unwrap_or(0) as u8;
-            key.length = ((span.duration_ns as f64 / self.typical_ns.get(&subject)?).log2() / 2.0).round() as i8;
+            key.length = ((span.duration_ns as f64 / self.typical_ns.get(&subject)?).log2() / 2.0)
+                .round() as i8;
         }
         Some(key)
     }
@@ -144,7 +165,8 @@ impl Schedule {
         self.launches = vec![0; self.keys.len() + 1];
         seen.iter().for_each(|&number| self.launches[class_of[number as usize] as usize] += 1);
         let totals = ranked.iter().take(MAX_CLASSES).map(|(_, (ns, _))| *ns as f64);
-        self.mean_ns = totals.zip(&self.launches).map(|(ns, &launches)| ns / f64::from(launches)).collect();
+        self.mean_ns =
+            totals.zip(&self.launches).map(|(ns, &launches)| ns / f64::from(launches)).collect();
         seen.into_iter().map(|number| class_of[number as usize]).collect()
     }
 
@@ -153,17 +175,24 @@ impl Schedule {
         let mut active: BinaryHeap<Reverse<(u64, u32, u64)>> = BinaryHeap::new();
         let (mut starts, mut now) = (work.iter().zip(classes).peekable(), 0);
         loop {
-            let (next_start, next_end) = (starts.peek().map(|(span, _)| span.start_ns), active.peek().map(|end| end.0.0));
+            let (next_start, next_end) =
+                (starts.peek().map(|(span, _)| span.start_ns), active.peek().map(|end| end.0.0));
             let Some(until) = next_start.into_iter().chain(next_end).min() else { break };
             if !active.is_empty() && until > now {
                 let from = self.running.len();
                 match active.len() {
-                    ..=MAX_DEPTH => active.iter().for_each(|&Reverse((_, class, ns))| self.running.push((class, self.shortness(class, ns)))),
+                    ..=MAX_DEPTH => active.iter().for_each(|&Reverse((_, class, ns))| {
+                        self.running.push((class, self.shortness(class, ns)))
+                    }),
                     _ => self.running.push((self.pool(), 0.0)),
                 }
                 let count = (self.running.len() - from) as u32;
                 self.overlaps |= count > 1;
-                self.segments.push(Segment { time: TimeRange { start: now, end: until }, from: from as u32, count });
+                self.segments.push(Segment {
+                    time: TimeRange { start: now, end: until },
+                    from: from as u32,
+                    count,
+                });
             }
             now = until;
             if next_end == Some(until) {
@@ -208,7 +237,9 @@ impl Schedule {
 
     /// By what share a launch would have to run faster than usual to do the usual work.
     pub fn shortness(&self, class: u32, ns: u64) -> f32 {
-        self.mean_ns.get(class as usize).map_or(0.0, |mean| (mean / ns.max(1) as f64 - 1.0).min(4.0) as f32)
+        self.mean_ns
+            .get(class as usize)
+            .map_or(0.0, |mean| (mean / ns.max(1) as f64 - 1.0).min(4.0) as f32)
     }
 
     pub fn unknowns(&self) -> usize {
@@ -230,7 +261,10 @@ impl Schedule {
 
     /// Kernels with launches in the pool.
     pub fn pooled_kernels(&self) -> impl Iterator<Item = usize> {
-        self.classes.iter().filter(|(key, class)| **class == self.pool() && key.in_window).filter_map(|(key, _)| key.subject.ok())
+        self.classes
+            .iter()
+            .filter(|(key, class)| **class == self.pool() && key.in_window)
+            .filter_map(|(key, _)| key.subject.ok())
     }
 
     /// How many segments start inside `time`.
@@ -242,26 +276,44 @@ impl Schedule {
     /// Fills in the features of a sample. `cursor` speeds up the search when samples come in order.
     pub fn features(&self, sample: TimeRange, cursor: &mut usize, out: &mut Features) {
         let ends_before = |segment: &Segment| segment.time.end <= sample.start;
-        if self.segments.get(*cursor).is_some_and(ends_before) || (*cursor > 0 && !ends_before(&self.segments[*cursor - 1])) {
-            let near = self.segments[*cursor..].iter().take(32).position(|segment| !ends_before(segment)).filter(|&steps| steps > 0);
-            *cursor = near.map_or_else(|| self.segments.partition_point(ends_before), |steps| *cursor + steps);
+        if self.segments.get(*cursor).is_some_and(ends_before)
+            || (*cursor > 0 && !ends_before(&self.segments[*cursor - 1]))
+        {
+            let near = self.segments[*cursor..]
+                .iter()
+                .take(32)
+                .position(|segment| !ends_before(segment))
+                .filter(|&steps| steps > 0);
+            *cursor = near.map_or_else(
+                || self.segments.partition_point(ends_before),
+                |steps| *cursor + steps,
+            );
         }
         out.shares.clear();
         out.edges.clear();
         out.pure = false;
         let scale = 1.0 / sample.ns().max(1) as f64;
-        let mut add = |unknown: u32, ns: f64| match out.shares.iter_mut().find(|(known, _)| *known == unknown) {
+        let mut add = |unknown: u32, ns: f64| match out
+            .shares
+            .iter_mut()
+            .find(|(known, _)| *known == unknown)
+        {
             _ if ns == 0.0 => {}
             Some((_, share)) => *share += (ns * scale) as f32,
             None => out.shares.push((unknown, (ns * scale) as f32)),
         };
         let block_ns = self.time.ns() / BACKGROUND_BLOCKS + 1;
-        let block = (sample.start.saturating_sub(self.time.start) / block_ns).min(BACKGROUND_BLOCKS - 1);
-        let (mut idle_ns, mut idle_from) = (0, cursor.checked_sub(1).map_or(0, |before| self.segments[before].time.end));
+        let block =
+            (sample.start.saturating_sub(self.time.start) / block_ns).min(BACKGROUND_BLOCKS - 1);
+        let (mut idle_ns, mut idle_from) =
+            (0, cursor.checked_sub(1).map_or(0, |before| self.segments[before].time.end));
         out.same_until = self.time.start.saturating_add((block + 1) * block_ns);
         for index in *cursor.. {
             let segment = self.segments.get(index);
-            let gap = TimeRange { start: idle_from, end: segment.map_or(u64::MAX, |segment| segment.time.start) };
+            let gap = TimeRange {
+                start: idle_from,
+                end: segment.map_or(u64::MAX, |segment| segment.time.start),
+            };
             idle_ns += gap.within(sample).ns();
             if gap.ns() < self.period_ns {
                 add(self.short_gaps(), gap.within(sample).ns() as f64);
@@ -272,11 +324,19 @@ impl Schedule {
             };
             let ns = segment.time.within(sample).ns() as f64;
             out.pure |= segment.count == 1 && segment.time.covers(sample);
-            for &(class, shortness) in &self.running[segment.from as usize..][..segment.count as usize] {
+            for &(class, shortness) in
+                &self.running[segment.from as usize..][..segment.count as usize]
+            {
                 add(class, ns);
-                self.length_term(class).into_iter().for_each(|term| add(term, ns * f64::from(shortness)));
-                self.overlap_term(class).filter(|_| segment.count > 1).into_iter().for_each(|term| add(term, ns));
-                let crossings = usize::from(segment.time.start < sample.start) + usize::from(segment.time.end > sample.end);
+                self.length_term(class)
+                    .into_iter()
+                    .for_each(|term| add(term, ns * f64::from(shortness)));
+                self.overlap_term(class)
+                    .filter(|_| segment.count > 1)
+                    .into_iter()
+                    .for_each(|term| add(term, ns));
+                let crossings = usize::from(segment.time.start < sample.start)
+                    + usize::from(segment.time.end > sample.end);
                 out.edges.extend(std::iter::repeat_n(class, crossings));
             }
             if segment.time.end >= sample.end {

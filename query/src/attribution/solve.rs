@@ -51,7 +51,8 @@ impl Triangle {
     pub fn add_outer(&mut self, vector: &[(u32, f32)], weight: f64) {
         for (seen, &(i, a)) in vector.iter().enumerate() {
             for &(j, b) in &vector[..=seen] {
-                self.values[start(i.max(j) as usize) + i.min(j) as usize] += weight * f64::from(a) * f64::from(b);
+                self.values[start(i.max(j) as usize) + i.min(j) as usize] +=
+                    weight * f64::from(a) * f64::from(b);
             }
         }
     }
@@ -65,7 +66,8 @@ impl Triangle {
                 for i in rows.start.max(j)..rows.end {
                     let (entry, sum) = (self.row(i)[j], dot(&self.row(i)[..j], &self.row(j)[..j]));
                     self.values[start(i) + j] = match i == j {
-                        true => ((entry - sum).max(0.0) + entry * RIDGE + f64::MIN_POSITIVE.sqrt()).sqrt(),
+                        true => ((entry - sum).max(0.0) + entry * RIDGE + f64::MIN_POSITIVE.sqrt())
+                            .sqrt(),
                         false => (entry - sum) / self.row(j)[j],
                     };
                 }
@@ -92,11 +94,13 @@ impl Factored {
     pub fn inverse_diagonal(&self, count: usize) -> Vec<f64> {
         const BLOCK: usize = 16;
         let block = |first: usize| {
-            let mut columns = vec![Vec::with_capacity(self.0.size - first); BLOCK.min(count - first)];
+            let mut columns =
+                vec![Vec::with_capacity(self.0.size - first); BLOCK.min(count - first)];
             for i in first..self.0.size {
                 let row = self.0.row(i);
                 for (column, k) in columns.iter_mut().zip(first..) {
-                    column.push((f64::from(u8::from(i == k)) - dot(&row[first..i], column)) / row[i]);
+                    column
+                        .push((f64::from(u8::from(i == k)) - dot(&row[first..i], column)) / row[i]);
                 }
             }
             columns.iter().map(|column| dot(column, column)).collect::<Vec<_>>()

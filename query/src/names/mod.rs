@@ -36,7 +36,11 @@ impl std::fmt::Write for Limited {
 
 fn demangle(raw: &str) -> Option<String> {
     // PyTorch's kernels nest deeper than the default limits allow.
-    let symbol = Symbol::new_with_options(raw.strip_prefix("_Z").map(|_| raw)?, &ParseOptions::default().recursion_limit(192)).ok()?;
+    let symbol = Symbol::new_with_options(
+        raw.strip_prefix("_Z").map(|_| raw)?,
+        &ParseOptions::default().recursion_limit(192),
+    )
+    .ok()?;
     let mut text = Limited(String::new());
     symbol.structured_demangle(&mut text, &DemangleOptions::new().recursion_limit(256)).ok()?;
     Some(text.0)
@@ -44,9 +48,15 @@ fn demangle(raw: &str) -> Option<String> {
 
 /// DPC++ wraps a kernel when its range needs rounding, so the data's size changes the name.
 fn unwrap(name: &str) -> &str {
-    let wrappers = [("::__pf_kernel_wrapper", 0), ("::RoundedRangeKernel", 2), ("::RoundedRangeKernelWithKH", 2)];
+    let wrappers = [
+        ("::__pf_kernel_wrapper", 0),
+        ("::RoundedRangeKernel", 2),
+        ("::RoundedRangeKernelWithKH", 2),
+    ];
     let inner = template_arguments(name).and_then(|(template, arguments)| {
-        let (_, place) = wrappers.iter().find(|(wrapper, _)| template.starts_with("sycl::") && template.ends_with(wrapper))?;
+        let (_, place) = wrappers
+            .iter()
+            .find(|(wrapper, _)| template.starts_with("sycl::") && template.ends_with(wrapper))?;
         arguments.get(*place).copied()
     });
     inner.unwrap_or(name)
@@ -57,7 +67,9 @@ impl KernelName {
     pub fn new(raw: &str) -> Self {
         let demangled = demangle(raw);
         let name = demangled.as_deref().unwrap_or(raw);
-        let full = unwrap(unwrap(name.strip_prefix("typeinfo name for ").unwrap_or(name))).replace("> >", ">>").replace("> >", ">>");
+        let full = unwrap(unwrap(name.strip_prefix("typeinfo name for ").unwrap_or(name)))
+            .replace("> >", ">>")
+            .replace("> >", ">>");
         if demangled.is_none() && !full.contains("::") {
             return Self { plain: full.clone(), short: full.clone(), full };
         }
@@ -67,7 +79,16 @@ impl KernelName {
             // The runtime's own kernels, such as the one behind queue.fill.
             ["sycl", _, "handler", operation, "{lambda#1}"] => format!("sycl::{operation}"),
             // A class that was declared in place, inside a function.
-            [.., last] if !last.starts_with('{') && scopes.iter().rev().skip(1).any(|scope| scope.contains('(') && !scope.starts_with('(')) => last.into(),
+            [.., last]
+                if !last.starts_with('{')
+                    && scopes
+                        .iter()
+                        .rev()
+                        .skip(1)
+                        .any(|scope| scope.contains('(') && !scope.starts_with('(')) =>
+            {
+                last.into()
+            }
             _ => plain.clone(),
         };
         Self { full, plain, short }
@@ -84,7 +105,10 @@ impl KernelName {
             &|| forms.contains(&wanted),
             &|| [last.into(), bare(last), bare(&self.plain)].contains(&wanted.to_owned()),
             &|| words().chain(qualified()).any(|word| word == wanted && !word.is_empty()),
-            &|| wanted.contains(['*', '?']) && forms.iter().chain([&last]).any(|form| WildMatch::new(wanted).matches(form)),
+            &|| {
+                wanted.contains(['*', '?'])
+                    && forms.iter().chain([&last]).any(|form| WildMatch::new(wanted).matches(form))
+            },
             &|| forms.iter().chain([&last]).any(|form| form.eq_ignore_ascii_case(wanted)),
         ];
         tests.iter().position(|test| test()).map(|rank| rank as u8)
@@ -104,7 +128,13 @@ pub fn distinct(names: &[KernelName]) -> Vec<String> {
         forms.dedup();
         forms.into_iter().for_each(|form| *uses.entry(form).or_default() += 1);
     }
-    let choose = |name: &KernelName| [&name.short, &name.plain].into_iter().find(|form| uses[form.as_str()] == 1).unwrap_or(&name.full).clone();
+    let choose = |name: &KernelName| {
+        [&name.short, &name.plain]
+            .into_iter()
+            .find(|form| uses[form.as_str()] == 1)
+            .unwrap_or(&name.full)
+            .clone()
+    };
     names.iter().map(choose).collect()
 }
 

@@ -11,7 +11,12 @@ use crate::verdict::Assessor;
 use crate::{Cell, Error, Kernel, Metrics, Row, Session, Table, Timeline};
 
 /// A row per kernel, with its verdict and its place on the roofline.
-pub fn kernels(session: &Session, kernels: &[Kernel], metrics: &Metrics, assumptions: &Assumptions) -> Table {
+pub fn kernels(
+    session: &Session,
+    kernels: &[Kernel],
+    metrics: &Metrics,
+    assumptions: &Assumptions,
+) -> Table {
     #[rustfmt::skip]
     const KEYS: &[&str] = &[
         "kernel", "launches", "total_ns", "mean_ns", "min_ns", "median_ns", "p99_ns", "max_ns", "share_percent",
@@ -33,7 +38,9 @@ pub fn kernels(session: &Session, kernels: &[Kernel], metrics: &Metrics, assumpt
             Cell::text(verdict.because),
             Cell::text(verdict.advice),
             Cell::maybe(point.and_then(|point| point.gflops()), Cell::Number),
-            Cell::maybe(point.and_then(|point| point.flops), |(_, source)| Cell::text(source.name())),
+            Cell::maybe(point.and_then(|point| point.flops), |(_, source)| {
+                Cell::text(source.name())
+            }),
             Cell::maybe(point.and_then(|point| point.gb_s()), Cell::Number),
             Cell::maybe(point.and_then(|point| point.intensity()), Cell::Number),
         ]);
@@ -58,7 +65,8 @@ pub fn launches<T: Send, E: From<Error> + Send>(
     consume: impl FnMut(T) -> Result<(), E> + Send,
 ) -> Result<(), E> {
     let attribution = Attribution::fit(timeline)?;
-    let size = |[x, y, z]: [u64; 3]| if x == 0 { Cell::Null } else { Cell::Text(format!("{x}x{y}x{z}")) };
+    let size =
+        |[x, y, z]: [u64; 3]| if x == 0 { Cell::Null } else { Cell::Text(format!("{x}x{y}x{z}")) };
     let part = |spans: &&[&Span]| {
         let row = |(span, estimate): (&&Span, Option<_>)| {
             let place = timeline.place(span);
@@ -91,15 +99,28 @@ pub fn launches<T: Send, E: From<Error> + Send>(
 
 /// A row per kind and direction of transfer.
 pub fn transfers(timeline: &Timeline<'_>) -> Table {
-    const KEYS: &[&str] =
-        &["name", "direction", "transfers", "bytes", "gb_s", "total_ns", "mean_ns", "min_ns", "median_ns", "p99_ns", "max_ns"];
+    const KEYS: &[&str] = &[
+        "name",
+        "direction",
+        "transfers",
+        "bytes",
+        "gb_s",
+        "total_ns",
+        "mean_ns",
+        "min_ns",
+        "median_ns",
+        "p99_ns",
+        "max_ns",
+    ];
     let mut groups: BTreeMap<_, (Vec<u64>, u64)> = BTreeMap::new();
     for (place, span) in timeline.valid_spans(SpanKind::Transfer) {
-        let (durations, bytes) = groups.entry((&*place.site.name, &*place.site.detail)).or_default();
+        let (durations, bytes) =
+            groups.entry((&*place.site.name, &*place.site.detail)).or_default();
         durations.push(span.duration_ns);
         *bytes = bytes.saturating_add(span.value);
     }
-    let groups = by_total(groups.into_iter().map(|(key, (durations, bytes))| (key, durations, bytes)));
+    let groups =
+        by_total(groups.into_iter().map(|(key, (durations, bytes))| (key, durations, bytes)));
     let rows = groups.into_iter().map(|((name, direction), times, bytes)| {
         // Mapping memory need not move it.
         let moves = bytes > 0 && times.total_ns > 0 && !name.starts_with("map");

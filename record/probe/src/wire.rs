@@ -145,7 +145,8 @@ impl<'a> Fields<'a> {
     }
 
     fn text(&mut self) -> Option<&'a str> {
-        let length = usize::try_from(self.number()?).ok().filter(|&length| length <= MAX_TEXT_BYTES)?;
+        let length =
+            usize::try_from(self.number()?).ok().filter(|&length| length <= MAX_TEXT_BYTES)?;
         str::from_utf8(self.0.split_off(..length)?).ok()
     }
 }
@@ -157,18 +158,34 @@ impl<'a> Message<'a> {
         match *self {
             Self::Process { name } => put(out, 1, &[], &[name]),
             Self::Device(d) => {
-                put(out, 2, &[d.id, d.timer_hz, d.timer_bits, d.intel_gpu.into()], &[d.name, d.api, d.pci_address]);
+                put(
+                    out,
+                    2,
+                    &[d.id, d.timer_hz, d.timer_bits, d.intel_gpu.into()],
+                    &[d.name, d.api, d.pci_address],
+                );
             }
             Self::Site(s) => {
-                let numbers = [&[s.id, s.kind as u64, s.tid, s.queue, s.device][..], &s.global_size, &s.local_size];
+                let numbers = [
+                    &[s.id, s.kind as u64, s.tid, s.queue, s.device][..],
+                    &s.global_size,
+                    &s.local_size,
+                ];
                 put(out, 3, &numbers.concat(), &[s.name, s.detail, s.call]);
             }
             Self::Clock { device, host_ns, ticks } => put(out, 4, &[device, host_ns, ticks], &[]),
             Self::Work(w) => {
                 let shared = w.shared_call.into();
-                put(out, 5, &[w.site, shared, w.call_start, w.call_end, w.queued, w.start, w.end, w.bytes], &[]);
+                put(
+                    out,
+                    5,
+                    &[w.site, shared, w.call_start, w.call_end, w.queued, w.start, w.end, w.bytes],
+                    &[],
+                );
             }
-            Self::Span { site, start_ns, end_ns, value } => put(out, 6, &[site, start_ns, end_ns, value], &[]),
+            Self::Span { site, start_ns, end_ns, value } => {
+                put(out, 6, &[site, start_ns, end_ns, value], &[])
+            }
             Self::Pause { host_ns } => put(out, 7, &[host_ns], &[]),
             Self::Resume { host_ns } => put(out, 8, &[host_ns], &[]),
         }
@@ -176,7 +193,8 @@ impl<'a> Message<'a> {
 
     /// The first message in `bytes` and its length, or `None` if it is not a valid one.
     pub fn decode(bytes: &'a [u8]) -> Option<(Self, usize)> {
-        const KINDS: [Kind; 5] = [Kind::Kernel, Kind::Transfer, Kind::Call, Kind::Range, Kind::Frame];
+        const KINDS: [Kind; 5] =
+            [Kind::Kernel, Kind::Transfer, Kind::Call, Kind::Range, Kind::Frame];
         let first = Fields(bytes).number()?;
         let length = (first >> 32) as usize;
         let mut f = Fields(bytes.get(8..length)?);
@@ -214,7 +232,12 @@ impl<'a> Message<'a> {
                 end: f.number()?,
                 bytes: f.number()?,
             }),
-            6 => Self::Span { site: f.number()?, start_ns: f.number()?, end_ns: f.number()?, value: f.number()? },
+            6 => Self::Span {
+                site: f.number()?,
+                start_ns: f.number()?,
+                end_ns: f.number()?,
+                value: f.number()?,
+            },
             7 => Self::Pause { host_ns: f.number()? },
             8 => Self::Resume { host_ns: f.number()? },
             _ => return None,

@@ -28,14 +28,24 @@ fn text_bytes(site: &Site) -> usize {
 
 impl Decoder {
     pub fn new(pid: u32, sole_gpu: Option<String>) -> Self {
-        Self { pid, process: "".into(), sole_gpu, devices: Vec::new(), sites: Vec::new(), name_bytes: 0 }
+        Self {
+            pid,
+            process: "".into(),
+            sole_gpu,
+            devices: Vec::new(),
+            sites: Vec::new(),
+            name_bytes: 0,
+        }
     }
 
     fn add_device(&mut self, device: wire::Device<'_>) -> Option<()> {
-        (device.id == self.devices.len() as u64 + 1 && self.devices.len() < MAX_DEVICES).then_some(())?;
+        (device.id == self.devices.len() as u64 + 1 && self.devices.len() < MAX_DEVICES)
+            .then_some(())?;
         // Older runtimes do not give an address, but one Intel GPU can only be that one.
-        let assumed = self.sole_gpu.as_deref().filter(|_| device.intel_gpu && device.pci_address.is_empty());
-        let timer_bits = if (1..64).contains(&device.timer_bits) { device.timer_bits as u8 } else { 64 };
+        let assumed =
+            self.sole_gpu.as_deref().filter(|_| device.intel_gpu && device.pci_address.is_empty());
+        let timer_bits =
+            if (1..64).contains(&device.timer_bits) { device.timer_bits as u8 } else { 64 };
         let described = ApiDevice {
             name: clip_name(device.name.trim()).to_string(),
             api: clip_name(device.api).to_string(),
@@ -43,7 +53,8 @@ impl Decoder {
             timer_hz: device.timer_hz,
             timer_bits,
         };
-        self.devices.push((Arc::new(described), DeviceClock::new(device.timer_hz, timer_bits.into())));
+        self.devices
+            .push((Arc::new(described), DeviceClock::new(device.timer_hz, timer_bits.into())));
         Some(())
     }
 
@@ -59,7 +70,8 @@ impl Decoder {
             Kind::Range => SpanKind::Range,
             Kind::Frame => SpanKind::Frame,
         };
-        let device = if kind.is_device_work() { Some(self.device_index(sent.device)?) } else { None };
+        let device =
+            if kind.is_device_work() { Some(self.device_index(sent.device)?) } else { None };
         let site = Site {
             kind,
             name: clip_name(sent.name),
@@ -76,7 +88,8 @@ impl Decoder {
         let id = sent.id as usize;
         self.sites.resize(self.sites.len().max(id + 1), None);
         self.name_bytes += text_bytes(&site);
-        self.name_bytes -= self.sites[id].replace((Arc::new(site), device)).map_or(0, |(old, _)| text_bytes(&old));
+        self.name_bytes -=
+            self.sites[id].replace((Arc::new(site), device)).map_or(0, |(old, _)| text_bytes(&old));
         (self.name_bytes <= MAX_NAME_BYTES).then_some(())
     }
 
@@ -103,14 +116,22 @@ impl Decoder {
         valid
     }
 
-    fn read_messages(&mut self, mut bytes: &[u8], now_ns: u64, observed: &mut Observed, works: &mut Vec<(Arc<Site>, usize, Work)>) -> Option<()> {
+    fn read_messages(
+        &mut self,
+        mut bytes: &[u8],
+        now_ns: u64,
+        observed: &mut Observed,
+        works: &mut Vec<(Arc<Site>, usize, Work)>,
+    ) -> Option<()> {
         // A program in another time namespace, or a lying one, must not stretch the trace.
         let happened = |start: u64, end: u64| (start <= end && end <= now_ns).then_some(());
         while !bytes.is_empty() {
             let (message, length) = Message::decode(bytes)?;
             bytes = &bytes[length..];
             match message {
-                Message::Process { name } => self.process = clip_name(&name[..name.floor_char_boundary(256)]),
+                Message::Process { name } => {
+                    self.process = clip_name(&name[..name.floor_char_boundary(256)])
+                }
                 Message::Device(device) => self.add_device(device)?,
                 Message::Site(site) => self.add_site(site)?,
                 Message::Clock { device, host_ns, ticks } => {
@@ -125,7 +146,10 @@ impl Decoder {
                 Message::Span { site, start_ns, end_ns, value } => {
                     happened(start_ns, end_ns)?;
                     let (site, _) = self.site(site).filter(|(_, device)| device.is_none())?;
-                    observed.spans.push((site, Span { start_ns, duration_ns: end_ns - start_ns, value, ..Span::default() }));
+                    observed.spans.push((
+                        site,
+                        Span { start_ns, duration_ns: end_ns - start_ns, value, ..Span::default() },
+                    ));
                 }
                 Message::Pause { host_ns } => observed.pauses.push((host_ns.min(now_ns), true)),
                 Message::Resume { host_ns } => observed.pauses.push((host_ns.min(now_ns), false)),

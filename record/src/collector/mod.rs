@@ -69,18 +69,24 @@ impl Collector {
             if base.as_os_str().len() > MAX_BASE_BYTES {
                 return Err(io::Error::other("the folder's path is too long for a socket"));
             }
-            let folder = tempfile::Builder::new().prefix("gputrace-").permissions(Permissions::from_mode(0o700)).tempdir_in(base)?;
+            let folder = tempfile::Builder::new()
+                .prefix("gputrace-")
+                .permissions(Permissions::from_mode(0o700))
+                .tempdir_in(base)?;
             let socket = folder.path().join("probe");
             let listener = UnixListener::bind(&socket)?;
             listener.set_nonblocking(true)?;
             if let Some(user) = user {
-                [&socket, folder.path()].into_iter().try_for_each(|path| lchown(path, Some(user.uid), Some(user.gid)))?;
+                [&socket, folder.path()]
+                    .into_iter()
+                    .try_for_each(|path| lchown(path, Some(user.uid), Some(user.gid)))?;
             }
             // The folder may be another user's now, so it is not emptied recursively.
             let _ = folder.keep();
             Ok((listener, socket))
         };
-        let (listener, socket) = in_first_base(bind).map_err(Error::io("make a socket for the probe (set TMPDIR to a folder for it)"))?;
+        let (listener, socket) = in_first_base(bind)
+            .map_err(Error::io("make a socket for the probe (set TMPDIR to a folder for it)"))?;
         let gpus: Vec<_> = Adapter::all().into_iter().filter(Adapter::is_intel).collect();
         Ok(Self {
             listener,
@@ -110,21 +116,32 @@ impl Collector {
     fn greet(&mut self) {
         for _ in 0..MAX_PROCESSES {
             let Ok((stream, _)) = self.listener.accept() else { break };
-            let peer = getsockopt(&stream, sockopt::PeerCredentials).ok().filter(|peer| [0, self.uid].contains(&peer.uid()));
+            let peer = getsockopt(&stream, sockopt::PeerCredentials)
+                .ok()
+                .filter(|peer| [0, self.uid].contains(&peer.uid()));
             if let Some(peer) = peer {
                 self.receive(stream, peer.pid() as u32);
             }
         }
-        std::mem::take(&mut self.greetings).into_iter().for_each(|(stream, pid)| self.receive(stream, pid));
+        std::mem::take(&mut self.greetings)
+            .into_iter()
+            .for_each(|(stream, pid)| self.receive(stream, pid));
     }
 
     fn receive(&mut self, stream: UnixStream, pid: u32) {
         match Ring::receive(&stream) {
             Ok(ring) if self.processes.len() < MAX_PROCESSES => {
                 self.processes_seen += 1;
-                self.processes.push(Process { pid, ring, decoder: Decoder::new(pid, self.sole_gpu.clone()), dropped: 0 });
+                self.processes.push(Process {
+                    pid,
+                    ring,
+                    decoder: Decoder::new(pid, self.sole_gpu.clone()),
+                    dropped: 0,
+                });
             }
-            Err(Errno::EAGAIN) if self.greetings.len() < MAX_GREETINGS => self.greetings.push((stream, pid)),
+            Err(Errno::EAGAIN) if self.greetings.len() < MAX_GREETINGS => {
+                self.greetings.push((stream, pid))
+            }
             _ => self.note_garbled(pid),
         }
     }
@@ -148,10 +165,17 @@ impl Collector {
         let (mut observed, mut dropped) = (Observed::default(), 0u64);
         for mut process in std::mem::take(&mut self.processes) {
             // Looked at before the ring, so that nothing it wrote is missed.
-            let gone = (last || reap) && nix::sys::signal::kill(Pid::from_raw(process.pid as i32), None) == Err(Errno::ESRCH);
-            let valid = process.ring.take(&mut self.buffer).and_then(|()| process.decoder.decode(&self.buffer, now_ns(), &mut observed));
+            let gone = (last || reap)
+                && nix::sys::signal::kill(Pid::from_raw(process.pid as i32), None)
+                    == Err(Errno::ESRCH);
+            let valid = process
+                .ring
+                .take(&mut self.buffer)
+                .and_then(|()| process.decoder.decode(&self.buffer, now_ns(), &mut observed));
             let total = process.ring.dropped();
-            dropped = dropped.saturating_add(total.saturating_sub(std::mem::replace(&mut process.dropped, total)));
+            dropped = dropped.saturating_add(
+                total.saturating_sub(std::mem::replace(&mut process.dropped, total)),
+            );
             if valid.is_none() {
                 dropped = dropped.saturating_add(1);
                 self.note_garbled(process.pid);

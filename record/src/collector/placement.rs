@@ -39,7 +39,9 @@ impl DeviceClock {
     fn ns(&self, ticks: u64) -> i128 {
         match self.hz {
             1_000_000_000 => ticks.into(),
-            hz => (i128::from(ticks) * 1_000_000_000 + i128::from(hz / 2)).checked_div(hz.into()).unwrap_or(0),
+            hz => (i128::from(ticks) * 1_000_000_000 + i128::from(hz / 2))
+                .checked_div(hz.into())
+                .unwrap_or(0),
         }
     }
 
@@ -53,7 +55,9 @@ impl DeviceClock {
         let near = self.pairs.ticks_near(host_ns).unwrap_or(fresh);
         let mut ticks = nearest_with_low_bits(raw, self.bits, near);
         let elapsed = self.pairs.pairs().last().map_or(0, |last| host_ns.abs_diff(last.host_ns));
-        if self.ns(ticks.abs_diff(near)) > i128::from(PAIR_TOLERANCE_NS.saturating_add(elapsed / 100)) {
+        if self.ns(ticks.abs_diff(near))
+            > i128::from(PAIR_TOLERANCE_NS.saturating_add(elapsed / 100))
+        {
             // The timer was reset, or stood still while the GPU slept.
             (self.pairs, ticks) = (ClockMap::new(self.hz), fresh);
         }
@@ -65,12 +69,17 @@ impl DeviceClock {
     pub fn learn<'a>(&mut self, works: impl Iterator<Item = &'a Work>) -> bool {
         let (mut lowest, mut highest) = (i128::MIN, i128::MAX);
         for work in works.filter(|work| work.start != 0 && work.queued <= work.start) {
-            let (stamp, latest) = if work.queued == 0 { (work.start, u64::MAX) } else { (work.queued, work.call_end) };
+            let (stamp, latest) = if work.queued == 0 {
+                (work.start, u64::MAX)
+            } else {
+                (work.queued, work.call_end)
+            };
             lowest = lowest.max(i128::from(work.call_start) - self.ns(stamp));
             highest = highest.min(i128::from(latest) - self.ns(stamp));
         }
         if lowest <= highest && lowest != i128::MIN {
-            self.offset_ns = Some(self.offset_ns.map_or(lowest, |offset| offset.clamp(lowest, highest)));
+            self.offset_ns =
+                Some(self.offset_ns.map_or(lowest, |offset| offset.clamp(lowest, highest)));
         }
         lowest <= highest
     }
@@ -79,23 +88,35 @@ impl DeviceClock {
     fn by_pairs(&self, raw: u64, from_ns: u64) -> Option<u64> {
         let from = self.pairs.ticks_near(from_ns)?;
         let ahead = (self.mask() / 2).saturating_sub(self.hz.min(self.mask() / 8));
-        let ticks = if self.bits == 64 { raw } else { nearest_with_low_bits(raw, self.bits, from.saturating_add(ahead)) };
+        let ticks = if self.bits == 64 {
+            raw
+        } else {
+            nearest_with_low_bits(raw, self.bits, from.saturating_add(ahead))
+        };
         Some(self.pairs.host_ns(ticks))
     }
 
     pub fn place(&self, work: &Work, now_ns: u64) -> Span {
         let call = TimeRange { start: work.call_start, end: work.call_end };
-        let around = call.start.saturating_sub(PAIR_TOLERANCE_NS)..=call.end.saturating_add(PAIR_TOLERANCE_NS);
-        let pairs_fit = work.queued == 0 || self.by_pairs(work.queued, call.start).is_some_and(|ns| around.contains(&ns));
+        let around = call.start.saturating_sub(PAIR_TOLERANCE_NS)
+            ..=call.end.saturating_add(PAIR_TOLERANCE_NS);
+        let pairs_fit = work.queued == 0
+            || self.by_pairs(work.queued, call.start).is_some_and(|ns| around.contains(&ns));
         let by_offset = || u64::try_from(self.ns(work.start) + self.offset_ns?).ok();
-        let start_ns = self.by_pairs(work.start, call.start).filter(|_| pairs_fit).or_else(by_offset);
-        let duration_ns = u64::try_from(self.ns(work.end.wrapping_sub(work.start) & self.mask())).ok();
+        let start_ns =
+            self.by_pairs(work.start, call.start).filter(|_| pairs_fit).or_else(by_offset);
+        let duration_ns =
+            u64::try_from(self.ns(work.end.wrapping_sub(work.start) & self.mask())).ok();
         let possible = |&(start, duration): &(u64, u64)| {
             let stamped = self.hz != 0 && (work.start, work.end) != (0, 0);
             let after_call = start.saturating_add(TOLERANCE_NS) >= call.start;
-            stamped && after_call && start.saturating_add(duration) <= now_ns.saturating_add(TOLERANCE_NS)
+            stamped
+                && after_call
+                && start.saturating_add(duration) <= now_ns.saturating_add(TOLERANCE_NS)
         };
-        let time = start_ns.zip(duration_ns).filter(|time| possible(time) && (self.bits < 64 || work.start <= work.end));
+        let time = start_ns
+            .zip(duration_ns)
+            .filter(|time| possible(time) && (self.bits < 64 || work.start <= work.end));
         let (start_ns, duration_ns) = time.unwrap_or_default();
         Span {
             site: 0,

@@ -27,7 +27,9 @@ impl Ring {
         let mut vector = [IoSliceMut::new(&mut byte)];
         let flags = MsgFlags::MSG_DONTWAIT | MsgFlags::MSG_CMSG_CLOEXEC;
         let mut files = Vec::new();
-        for message in recvmsg::<()>(stream.as_raw_fd(), &mut vector, Some(&mut control), flags)?.cmsgs()? {
+        for message in
+            recvmsg::<()>(stream.as_raw_fd(), &mut vector, Some(&mut control), flags)?.cmsgs()?
+        {
             if let ControlMessageOwned::ScmRights(fds) = message {
                 // SAFETY: the kernel has just made these descriptors for us.
                 files.extend(fds.into_iter().map(|fd| unsafe { File::from_raw_fd(fd) }));
@@ -35,8 +37,10 @@ impl Ring {
         }
         let file = files.first().ok_or(Errno::EPROTO)?;
         // Without the seal, the program could shrink the memory and make us fault.
-        let sealed = SealFlag::from_bits_truncate(fcntl(file, FcntlArg::F_GET_SEALS)?).contains(SealFlag::F_SEAL_SHRINK);
-        let fits = |map: &MmapRaw| (ring::DATA + 1..=ring::DATA + ring::MAX_CAPACITY).contains(&map.len());
+        let sealed = SealFlag::from_bits_truncate(fcntl(file, FcntlArg::F_GET_SEALS)?)
+            .contains(SealFlag::F_SEAL_SHRINK);
+        let fits =
+            |map: &MmapRaw| (ring::DATA + 1..=ring::DATA + ring::MAX_CAPACITY).contains(&map.len());
         let map = MmapRaw::map_raw(file).ok().filter(|map| sealed && fits(map));
         Ok(Self { map: map.ok_or(Errno::EPROTO)?, tail: 0 })
     }
@@ -51,21 +55,33 @@ impl Ring {
     }
 
     pub fn outstanding(&self) -> u64 {
-        self.counter(ring::OUTSTANDING).load(Acquire).try_into().map_or(0, |count: u32| count.into())
+        self.counter(ring::OUTSTANDING)
+            .load(Acquire)
+            .try_into()
+            .map_or(0, |count: u32| count.into())
     }
 
     /// Copies out the unread messages, so that the program cannot change them while they are
     /// decoded. `None` if the ring's counters are impossible.
     pub fn take(&mut self, buffer: &mut Vec<u8>) -> Option<()> {
-        let (capacity, head) = (self.map.len() - ring::DATA, self.counter(ring::HEAD).load(Acquire));
-        let length = usize::try_from(head.checked_sub(self.tail)?).ok().filter(|&length| length <= capacity)?;
+        let (capacity, head) =
+            (self.map.len() - ring::DATA, self.counter(ring::HEAD).load(Acquire));
+        let length = usize::try_from(head.checked_sub(self.tail)?)
+            .ok()
+            .filter(|&length| length <= capacity)?;
         let at = (self.tail % capacity as u64) as usize;
         buffer.resize(length, 0);
         let (first, wrapped) = buffer.split_at_mut(length.min(capacity - at));
         // SAFETY: both parts lie inside the data area, and any bytes are valid in a buffer.
         unsafe {
-            self.map.as_ptr().add(ring::DATA + at).copy_to_nonoverlapping(first.as_mut_ptr(), first.len());
-            self.map.as_ptr().add(ring::DATA).copy_to_nonoverlapping(wrapped.as_mut_ptr(), wrapped.len());
+            self.map
+                .as_ptr()
+                .add(ring::DATA + at)
+                .copy_to_nonoverlapping(first.as_mut_ptr(), first.len());
+            self.map
+                .as_ptr()
+                .add(ring::DATA)
+                .copy_to_nonoverlapping(wrapped.as_mut_ptr(), wrapped.len());
         }
         self.tail = head;
         self.counter(ring::TAIL).store(head, Release);

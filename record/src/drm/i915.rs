@@ -6,7 +6,9 @@ use gputrace_hardware::{Device, Driver, Format, Generation, Platform, Topology};
 use gputrace_trace::LossKind;
 use nix::errno::Errno;
 
-use super::ioctl::{address, address_mut, enable_stream, ioctl, ioctl_open, pair, register_words, uuid_words};
+use super::ioctl::{
+    address, address_mut, enable_stream, ioctl, ioctl_open, pair, register_words, uuid_words,
+};
 use super::{ClockReading, Found, RegisterLists, StreamRequest, Unit, frequency_range, number};
 use crate::{Adapter, Refusal, now_ns};
 
@@ -37,30 +39,48 @@ fn query(node: &File, id: u64) -> Result<Vec<u8>, Errno> {
         let mut item = [id, data.len() as u64, if data.is_empty() { 0 } else { address_mut(data) }];
         ioctl(node, QUERY, &mut [1, address_mut(&mut item)])?;
         // A failed item leaves the call successful and holds the errno as its length.
-        usize::try_from(item[1] as i32).map_err(|_| Errno::from_raw((item[1] as i32).saturating_neg()))
+        usize::try_from(item[1] as i32)
+            .map_err(|_| Errno::from_raw((item[1] as i32).saturating_neg()))
     };
     let mut data = vec![0; ask(&mut [])?];
     ask(&mut data).map(|_| data)
 }
 
 impl I915 {
-    pub fn new(node: &File, adapter: &Adapter, platform: &Platform, device: Device, media: bool) -> Result<Option<Self>, Refusal> {
+    pub fn new(
+        node: &File,
+        adapter: &Adapter,
+        platform: &Platform,
+        device: Device,
+        media: bool,
+    ) -> Result<Option<Self>, Refusal> {
         let missing = |feature| {
             move |errno| match errno {
-                Errno::EINVAL | Errno::ENOTTY => Refusal::OldKernel { driver: Driver::I915, feature },
+                Errno::EINVAL | Errno::ENOTTY => {
+                    Refusal::OldKernel { driver: Driver::I915, feature }
+                }
                 _ => Refusal::of(feature)(errno),
             }
         };
         let cs_hz = parameter(node, 51).map_err(missing("the timestamp frequency query"))?;
-        let topology = Topology::from_i915(&query(node, 1).map_err(missing("the topology query"))?)?;
+        let topology =
+            Topology::from_i915(&query(node, 1).map_err(missing("the topology query"))?)?;
         let listed = query(node, 2).unwrap_or_default();
-        let engines: Vec<u16> = listed.get(16..).unwrap_or_default().chunks_exact(56).map(|e| number(e, 0, 2) as u16).collect();
+        let engines: Vec<u16> = listed
+            .get(16..)
+            .unwrap_or_default()
+            .chunks_exact(56)
+            .map(|e| number(e, 0, 2) as u16)
+            .collect();
         let revision = parameter(node, 54).unwrap_or(1);
         if media && (revision < 7 || !engines.contains(&VIDEO_CLASS)) {
             return Ok(None);
         }
         let files: &[_] = match media {
-            true => &[["gt/gt1/rps_RPn_freq_mhz", "gt/gt1/rps_RP0_freq_mhz"], ["gt/gt1/rps_min_freq_mhz", "gt/gt1/rps_max_freq_mhz"]],
+            true => &[
+                ["gt/gt1/rps_RPn_freq_mhz", "gt/gt1/rps_RP0_freq_mhz"],
+                ["gt/gt1/rps_min_freq_mhz", "gt/gt1/rps_max_freq_mhz"],
+            ],
             false => &[
                 ["gt_RPn_freq_mhz", "gt_RP0_freq_mhz"],
                 ["gt_min_freq_mhz", "gt_max_freq_mhz"],
@@ -71,7 +91,11 @@ impl I915 {
         // Kernels without parameter 57 only support GPUs on which the two rates are equal.
         let oa_hz = parameter(node, 57).unwrap_or(cs_hz);
         let device = Device { oa_hz, cs_hz, frequency_hz, topology, ..device };
-        Ok(Some(Self { device, engines, pin_subslices: platform.generation == Generation::Gen11 && revision >= 4 }))
+        Ok(Some(Self {
+            device,
+            engines,
+            pin_subslices: platform.generation == Generation::Gen11 && revision >= 4,
+        }))
     }
 }
 
@@ -84,11 +108,21 @@ impl Unit for I915 {
         &self.engines
     }
 
-    fn add_config(&self, node: &File, uuid: &str, registers: RegisterLists<'_>) -> Result<u64, Errno> {
+    fn add_config(
+        &self,
+        node: &File,
+        uuid: &str,
+        registers: RegisterLists<'_>,
+    ) -> Result<u64, Errno> {
         let lists = registers.map(register_words);
-        let addresses = lists.each_ref().map(|list| if list.is_empty() { 0 } else { address(&list[..]) });
+        let addresses =
+            lists.each_ref().map(|list| if list.is_empty() { 0 } else { address(&list[..]) });
         let counts = [pair(lists[1].len(), lists[2].len())];
-        ioctl(node, PERF_ADD_CONFIG, &mut [&uuid_words(uuid, lists[0].len())[..], &counts, &addresses].concat())
+        ioctl(
+            node,
+            PERF_ADD_CONFIG,
+            &mut [&uuid_words(uuid, lists[0].len())[..], &counts, &addresses].concat(),
+        )
     }
 
     fn remove_config(&self, node: &File, config: u64) {
@@ -98,16 +132,21 @@ impl Unit for I915 {
     fn open(&self, node: &File, request: &StreamRequest) -> Result<File, Errno> {
         const CLOEXEC_NONBLOCK_DISABLED: usize = 7;
         let format = request.format.kernel_code(Driver::I915).ok_or(Errno::EOPNOTSUPP)?;
-        let mut properties = vec![[2, 1], [3, request.config], [4, format], [5, request.exponent.into()]];
+        let mut properties =
+            vec![[2, 1], [3, request.config], [4, format], [5, request.exponent.into()]];
         if request.format == Format::Mpec32 {
             properties.extend([[9, VIDEO_CLASS.into()], [10, 0]]);
         }
         // The default context's slice configuration is the full one.
         let mut subslices = [0u64; 4];
-        if self.pin_subslices && ioctl(node, CONTEXT_GETPARAM, &mut [pair(0, 32), 7, address_mut(&mut subslices)]).is_ok() {
+        if self.pin_subslices
+            && ioctl(node, CONTEXT_GETPARAM, &mut [pair(0, 32), 7, address_mut(&mut subslices)])
+                .is_ok()
+        {
             properties.push([7, address(&subslices)]);
         }
-        let mut argument = [pair(CLOEXEC_NONBLOCK_DISABLED, properties.len()), address(&properties[..])];
+        let mut argument =
+            [pair(CLOEXEC_NONBLOCK_DISABLED, properties.len()), address(&properties[..])];
         let stream = ioctl_open(node, PERF_OPEN, &mut argument)?;
         enable_stream(&stream).map(|()| stream)
     }
@@ -116,10 +155,20 @@ impl Unit for I915 {
         // The render timestamp, with the flag that reads its two halves consistently.
         let mut register = [0x2359, 0];
         let (before, _, after) = (now_ns(), ioctl(node, REG_READ, &mut register)?, now_ns());
-        Ok(ClockReading { uncertainty_ns: after - before, host_ns: before.midpoint(after), cs_ticks: register[1] })
+        Ok(ClockReading {
+            uncertainty_ns: after - before,
+            host_ns: before.midpoint(after),
+            cs_ticks: register[1],
+        })
     }
 
-    fn read(&self, stream: &File, buffer: &mut [u8], report_bytes: usize, found: &mut dyn FnMut(Found<'_>)) -> Result<(), Errno> {
+    fn read(
+        &self,
+        stream: &File,
+        buffer: &mut [u8],
+        report_bytes: usize,
+        found: &mut dyn FnMut(Found<'_>),
+    ) -> Result<(), Errno> {
         let length = nix::unistd::read(stream, buffer)?;
         let mut records = &buffer[..length];
         while !records.is_empty() {

@@ -34,14 +34,25 @@ pub(crate) trait Unit: Send {
     fn device(&self) -> &Device;
     /// The class of each engine.
     fn engines(&self) -> &[u16];
-    fn add_config(&self, node: &File, uuid: &str, registers: RegisterLists<'_>) -> Result<u64, Errno>;
+    fn add_config(
+        &self,
+        node: &File,
+        uuid: &str,
+        registers: RegisterLists<'_>,
+    ) -> Result<u64, Errno>;
     fn remove_config(&self, node: &File, config: u64);
     /// Opens a stream that is running, non-blocking and not inherited.
     fn open(&self, node: &File, request: &StreamRequest) -> Result<File, Errno>;
     /// Host time, how uncertain that is, and the command streamer's clock.
     fn read_clock(&self, node: &File) -> Result<ClockReading, Errno>;
     /// Reads once. `EAGAIN` means that there is nothing.
-    fn read(&self, stream: &File, buffer: &mut [u8], report_bytes: usize, found: &mut dyn FnMut(Found<'_>)) -> Result<(), Errno>;
+    fn read(
+        &self,
+        stream: &File,
+        buffer: &mut [u8],
+        report_bytes: usize,
+        found: &mut dyn FnMut(Found<'_>),
+    ) -> Result<(), Errno>;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,7 +78,9 @@ pub(crate) fn open_unit(
         ..Device::nominal(platform, adapter.pci_id, Default::default())
     };
     Ok(match driver {
-        Driver::I915 => i915::I915::new(node, adapter, platform, device, media)?.map(|unit| Box::new(unit) as _),
+        Driver::I915 => {
+            i915::I915::new(node, adapter, platform, device, media)?.map(|unit| Box::new(unit) as _)
+        }
         Driver::Xe => xe::Xe::new(node, adapter, device, media)?.map(|unit| Box::new(unit) as _),
     })
 }
@@ -75,7 +88,10 @@ pub(crate) fn open_unit(
 /// The hardware's frequency range from the first pair of files that exists, in Hz.
 fn frequency_range(folder: &std::path::Path, files: &[[&str; 2]]) -> Option<(u64, u64)> {
     let hz = |file: &str| crate::host::read_number(folder.join(file))?.checked_mul(1_000_000);
-    files.iter().find_map(|[lowest, highest]| hz(lowest).zip(hz(highest))).filter(|range| range.1 > 0)
+    files
+        .iter()
+        .find_map(|[lowest, highest]| hz(lowest).zip(hz(highest)))
+        .filter(|range| range.1 > 0)
 }
 
 /// A little-endian number in a kernel's answer; 0 past its end.

@@ -7,7 +7,10 @@ use gputrace_trace::LossKind;
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
 
-use super::ioctl::{address, address_mut, enable_stream, ioctl, ioctl_open, pair, register_words, restart_stream, uuid_words};
+use super::ioctl::{
+    address, address_mut, enable_stream, ioctl, ioctl_open, pair, register_words, restart_stream,
+    uuid_words,
+};
 use super::{ClockReading, Found, RegisterLists, StreamRequest, Unit, frequency_range, number};
 use crate::{Adapter, Refusal};
 
@@ -49,7 +52,11 @@ fn find_unit(answer: &[u8], kind: u64) -> Option<OaUnit> {
         let engines = number(rest, 64, 4) as usize;
         let unit = rest.split_off(..72 + 8 * engines)?;
         if number(unit, 12, 4) == kind && engines > 0 {
-            return Some(OaUnit { id: number(unit, 8, 4), hz: number(unit, 24, 8), engine: number(unit, 72, 6) });
+            return Some(OaUnit {
+                id: number(unit, 8, 4),
+                hz: number(unit, 24, 8),
+                engine: number(unit, 72, 6),
+            });
         }
     }
     None
@@ -67,28 +74,49 @@ fn mask(mut answer: &[u8], gt: u64, kinds: &[u64]) -> Vec<u8> {
 }
 
 impl Xe {
-    pub fn new(node: &File, adapter: &Adapter, device: Device, media: bool) -> Result<Option<Self>, Refusal> {
+    pub fn new(
+        node: &File,
+        adapter: &Adapter,
+        device: Device,
+        media: bool,
+    ) -> Result<Option<Self>, Refusal> {
         let units = query(node, 8).map_err(|errno| match errno {
             Errno::EINVAL => Refusal::OldKernel { driver: Driver::Xe, feature: "OA streams" },
             _ => Refusal::of("the query for OA units")(errno),
         })?;
         let main = find_unit(&units, 0).ok_or(Refusal::NoOa { driver: Driver::Xe })?;
         let main_gt = main.engine >> 32;
-        let Some(unit) = (if media { find_unit(&units, 1) } else { Some(main) }) else { return Ok(None) };
+        let Some(unit) = (if media { find_unit(&units, 1) } else { Some(main) }) else {
+            return Ok(None);
+        };
         let ask = |id| query(node, id).map_err(Refusal::of("a device query"));
         let (engines, gts, topology) = (ask(0)?, ask(3)?, ask(5)?);
         let gt_id = unit.engine >> 32;
         let gt = records(&gts, 96).find(|gt| number(gt, 4, 2) == gt_id).unwrap_or_default();
-        let (cores, eu_mask) = (mask(&topology, main_gt, &[1, 2]), number(&mask(&topology, main_gt, &[4, 5]), 0, 4) as u32);
-        let cores = (0..256).filter(|&index| cores[usize::from(index / 8u16)] >> (index % 8) & 1 == 1);
-        let on_gt = |class| records(&engines, 32).filter(|e| number(e, 0, 2) == class && number(e, 4, 2) == main_gt).count();
+        let (cores, eu_mask) = (
+            mask(&topology, main_gt, &[1, 2]),
+            number(&mask(&topology, main_gt, &[4, 5]), 0, 4) as u32,
+        );
+        let cores =
+            (0..256).filter(|&index| cores[usize::from(index / 8u16)] >> (index % 8) & 1 == 1);
+        let on_gt = |class| {
+            records(&engines, 32)
+                .filter(|e| number(e, 0, 2) == class && number(e, 4, 2) == main_gt)
+                .count()
+        };
         let folder = adapter.sysfs.join(format!("tile{}/gt{gt_id}/freq0", number(gt, 2, 2)));
         let device = Device {
             oa_hz: unit.hz,
             cs_hz: number(gt, 12, 4),
-            frequency_hz: frequency_range(&folder, &[["rpn_freq", "rp0_freq"], ["min_freq", "max_freq"]]),
-            topology: Topology { cores: cores.map(|index| Core { slice: 0, index, eu_mask }).collect() },
-            l3_bank_mask: Some(number(&mask(&topology, main_gt, &[3]), 0, 8)).filter(|&mask| mask != 0),
+            frequency_hz: frequency_range(
+                &folder,
+                &[["rpn_freq", "rp0_freq"], ["min_freq", "max_freq"]],
+            ),
+            topology: Topology {
+                cores: cores.map(|index| Core { slice: 0, index, eu_mask }).collect(),
+            },
+            l3_bank_mask: Some(number(&mask(&topology, main_gt, &[3]), 0, 8))
+                .filter(|&mask| mask != 0),
             compute_engines: Some(on_gt(4) as u32),
             copy_engines: Some(on_gt(1) as u32),
             ..device
@@ -107,7 +135,12 @@ impl Unit for Xe {
         &self.engines
     }
 
-    fn add_config(&self, node: &File, uuid: &str, registers: RegisterLists<'_>) -> Result<u64, Errno> {
+    fn add_config(
+        &self,
+        node: &File,
+        uuid: &str,
+        registers: RegisterLists<'_>,
+    ) -> Result<u64, Errno> {
         let list = register_words(&registers.concat());
         let config = [&[0][..], &uuid_words(uuid, list.len()), &[address(&list[..])]].concat();
         ioctl(node, OBSERVATION, &mut [0, 0, 1, address(&config[..])])
@@ -119,7 +152,14 @@ impl Unit for Xe {
 
     fn open(&self, node: &File, request: &StreamRequest) -> Result<File, Errno> {
         let format = request.format.kernel_code(Driver::Xe).ok_or(Errno::EOPNOTSUPP)?;
-        let properties = [(1, self.unit_id), (2, 1), (3, request.config), (4, format), (5, request.exponent.into()), (6, 1)];
+        let properties = [
+            (1, self.unit_id),
+            (2, 1),
+            (3, request.config),
+            (4, format),
+            (5, request.exponent.into()),
+            (6, 1),
+        ];
         let mut chain = properties.map(|(id, value)| [0, 0, id, value, 0, 0]);
         let first = address_mut(&mut chain);
         for (link, next) in chain.iter_mut().zip(1..properties.len() as u64) {
@@ -134,20 +174,37 @@ impl Unit for Xe {
 
     fn read_clock(&self, node: &File) -> Result<ClockReading, Errno> {
         let mut cycles = [self.clock_engine, libc::CLOCK_BOOTTIME as u64, 0, 0, 0];
-        ioctl(node, DEVICE_QUERY, &mut [0, pair(6, size_of_val(&cycles)), address_mut(&mut cycles), 0, 0])?;
+        ioctl(
+            node,
+            DEVICE_QUERY,
+            &mut [0, pair(6, size_of_val(&cycles)), address_mut(&mut cycles), 0, 0],
+        )?;
         let [_, _, cs_ticks, before, uncertainty_ns] = cycles;
         Ok(ClockReading { uncertainty_ns, host_ns: before + uncertainty_ns / 2, cs_ticks })
     }
 
-    fn read(&self, stream: &File, buffer: &mut [u8], report_bytes: usize, found: &mut dyn FnMut(Found<'_>)) -> Result<(), Errno> {
+    fn read(
+        &self,
+        stream: &File,
+        buffer: &mut [u8],
+        report_bytes: usize,
+        found: &mut dyn FnMut(Found<'_>),
+    ) -> Result<(), Errno> {
         match nix::unistd::read(stream, buffer) {
-            Ok(length) if length.is_multiple_of(report_bytes) => found(Found::Reports(&buffer[..length])),
+            Ok(length) if length.is_multiple_of(report_bytes) => {
+                found(Found::Reports(&buffer[..length]))
+            }
             Ok(_) => return Err(Errno::EPROTO),
             Err(Errno::EIO) => {
                 // The status describes the latest read, so it must be fetched before another.
                 let mut status = [0u64; 5];
                 ioctl(stream, STREAM_STATUS, &mut status)?;
-                let kinds = [LossKind::ReportsLost, LossKind::BufferLost, LossKind::CounterOverflow, LossKind::TriggerQueueFull];
+                let kinds = [
+                    LossKind::ReportsLost,
+                    LossKind::BufferLost,
+                    LossKind::CounterOverflow,
+                    LossKind::TriggerQueueFull,
+                ];
                 for (kind, bit) in kinds.into_iter().zip(0..) {
                     if status[1] >> bit & 1 == 1 {
                         found(Found::Loss(kind));

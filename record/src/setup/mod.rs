@@ -49,30 +49,45 @@ pub fn is_wsl() -> bool {
 
 /// Whether we run in a container.
 pub fn in_container() -> bool {
-    ["/.dockerenv", "/run/.containerenv", "/.singularity.d"].iter().any(|marker| Path::new(marker).exists())
-        || ["container", "KUBERNETES_SERVICE_HOST"].iter().any(|name| std::env::var_os(name).is_some())
+    ["/.dockerenv", "/run/.containerenv", "/.singularity.d"]
+        .iter()
+        .any(|marker| Path::new(marker).exists())
+        || ["container", "KUBERNETES_SERVICE_HOST"]
+            .iter()
+            .any(|name| std::env::var_os(name).is_some())
 }
 
 /// Whether we are in a user namespace, where no capability counts for the GPU's driver.
 pub fn in_user_namespace() -> bool {
-    read_text("/proc/self/uid_map").is_some_and(|map| !map.split_whitespace().eq(["0", "0", "4294967295"]))
+    read_text("/proc/self/uid_map")
+        .is_some_and(|map| !map.split_whitespace().eq(["0", "0", "4294967295"]))
 }
 
 /// Whether we hold CAP_PERFMON or CAP_SYS_ADMIN, in whatever namespace.
 pub fn has_capability() -> bool {
     let status = read_text("/proc/self/status").unwrap_or_default();
-    let effective = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("CapEff:")?.trim(), 16).ok());
+    let effective = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("CapEff:")?.trim(), 16).ok());
     effective.is_some_and(|bits| bits & (1 << 38 | 1 << 21) != 0)
 }
 
 /// Where a shared library is, looking where the dynamic loader would.
 pub fn find_library(name: &str) -> Option<PathBuf> {
     let own = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-    let configured = fs::read_dir("/etc/ld.so.conf.d").into_iter().flatten().flatten().filter_map(|file| read_text(file.path()));
-    let configured = configured.flat_map(|text| text.lines().map(PathBuf::from).collect::<Vec<_>>());
+    let configured = fs::read_dir("/etc/ld.so.conf.d")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|file| read_text(file.path()));
+    let configured =
+        configured.flat_map(|text| text.lines().map(PathBuf::from).collect::<Vec<_>>());
     let usual = ["/usr/lib64", "/usr/lib", "/usr/local/lib"].map(PathBuf::from);
     let folders = std::env::split_paths(&own).chain(configured).chain(usual);
-    folders.filter(|folder| folder.is_absolute()).map(|folder| folder.join(name)).find(|path| path.exists())
+    folders
+        .filter(|folder| folder.is_absolute())
+        .map(|folder| folder.join(name))
+        .find(|path| path.exists())
 }
 
 /// The user's login name.
@@ -85,14 +100,25 @@ pub(crate) fn node_refusal(node: &Path, error: &io::Error) -> Refusal {
     let found = match (error.kind(), node.metadata()) {
         (io::ErrorKind::NotFound, _) => return Refusal::NodeMissing { node: node.into() },
         (io::ErrorKind::PermissionDenied, Ok(found)) => found,
-        _ => return Refusal::of("opening the device node")(Errno::from_raw(error.raw_os_error().unwrap_or(0))),
+        _ => {
+            return Refusal::of("opening the device node")(Errno::from_raw(
+                error.raw_os_error().unwrap_or(0),
+            ));
+        }
     };
     let gid = Gid::from_raw(found.gid());
     let group = Group::from_gid(gid).ok().flatten();
-    let in_session = unistd::getegid() == gid || unistd::getgroups().is_ok_and(|groups| groups.contains(&gid));
-    let on_file = group.as_ref().zip(user_name()).is_some_and(|(group, user)| group.mem.contains(&user));
+    let in_session =
+        unistd::getegid() == gid || unistd::getgroups().is_ok_and(|groups| groups.contains(&gid));
+    let on_file =
+        group.as_ref().zip(user_name()).is_some_and(|(group, user)| group.mem.contains(&user));
     let membership = match () {
-        _ if in_session || found.mode() & 0o060 != 0o060 || error.raw_os_error() == Some(libc::EPERM) => Membership::Irrelevant,
+        _ if in_session
+            || found.mode() & 0o060 != 0o060
+            || error.raw_os_error() == Some(libc::EPERM) =>
+        {
+            Membership::Irrelevant
+        }
         _ if on_file => Membership::NotLoggedIn,
         _ => Membership::Outside,
     };
@@ -114,10 +140,13 @@ pub(crate) fn access_refusal(driver: Driver, wanted_hz: u64) -> Refusal {
 pub(crate) fn stream_holder() -> Option<(u32, String)> {
     let is_stream = |fd: fs::DirEntry| {
         let target = fs::read_link(fd.path()).unwrap_or_default();
-        ["anon_inode:[i915_perf]", "anon_inode:[xe_oa]"].iter().any(|&name| target.as_os_str() == name)
+        ["anon_inode:[i915_perf]", "anon_inode:[xe_oa]"]
+            .iter()
+            .any(|&name| target.as_os_str() == name)
     };
     fs::read_dir("/proc").ok()?.flatten().find_map(|process| {
-        let pid = process.file_name().to_str()?.parse().ok().filter(|&pid| pid != std::process::id())?;
+        let pid =
+            process.file_name().to_str()?.parse().ok().filter(|&pid| pid != std::process::id())?;
         fs::read_dir(process.path().join("fd")).ok()?.flatten().any(is_stream).then_some(())?;
         Some((pid, read_text(process.path().join("comm"))?))
     })

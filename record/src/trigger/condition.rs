@@ -48,7 +48,9 @@ impl Condition {
 }
 
 fn ns(text: &str) -> Option<u64> {
-    u64::try_from(humantime::parse_duration(text.trim()).ok()?.as_nanos()).ok().filter(|&ns| ns < u64::MAX / 4)
+    u64::try_from(humantime::parse_duration(text.trim()).ok()?.as_nanos())
+        .ok()
+        .filter(|&ns| ns < u64::MAX / 4)
 }
 
 fn threshold(above: bool, text: &str) -> Option<Threshold> {
@@ -56,7 +58,8 @@ fn threshold(above: bool, text: &str) -> Option<Threshold> {
         Some((value, hold)) => (value.to_owned(), ns(hold)?),
         None => (text.to_owned(), 0),
     };
-    let value = value.trim().trim_end_matches('%').parse().ok().filter(|value: &f64| value.is_finite())?;
+    let value =
+        value.trim().trim_end_matches('%').parse().ok().filter(|value: &f64| value.is_finite())?;
     Some(Threshold { above, value, hold_ns })
 }
 
@@ -72,15 +75,23 @@ fn parse(text: &str) -> Option<Test> {
         ("kernel", ">") => Test::Kernel { name: None, longer_than_ns: Some(ns(rest)?) },
         ("kernel", "=") => {
             // A name can hold `>` too, but never more of them than `<`.
-            let (name, longer_than_ns) = match rest.matches('>').count() > rest.matches('<').count() {
-                true => rest.rsplit_once('>').and_then(|(name, limit)| Some((name.trim(), Some(ns(limit)?))))?,
+            let (name, longer_than_ns) = match rest.matches('>').count() > rest.matches('<').count()
+            {
+                true => rest
+                    .rsplit_once('>')
+                    .and_then(|(name, limit)| Some((name.trim(), Some(ns(limit)?))))?,
                 false => (rest, None),
             };
-            Test::Kernel { name: Some(Some(name).filter(|name| !name.is_empty())?.into()), longer_than_ns }
+            Test::Kernel {
+                name: Some(Some(name).filter(|name| !name.is_empty())?.into()),
+                longer_than_ns,
+            }
         }
         ("frame" | "kernel" | "", _) | (_, "=") => return None,
         ("cpu", _) => Test::Cpu(threshold(sign == ">", rest)?),
-        _ if subject.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => Test::Metric(subject.into(), threshold(sign == ">", rest)?),
+        _ if subject.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => {
+            Test::Metric(subject.into(), threshold(sign == ">", rest)?)
+        }
         _ => return None,
     })
 }

@@ -51,14 +51,20 @@ impl MetricLevel {
             (self.group, self.level.run) = (None, None);
         }
         let is_ratio = self.program.outputs()[0].metric.is_ratio();
-        let group_ns = if is_ratio { GROUP_NS.min(self.level.threshold.hold_ns / 10) } else { 0 }.max(1);
+        let group_ns =
+            if is_ratio { GROUP_NS.min(self.level.threshold.hold_ns / 10) } else { 0 }.max(1);
         let (reports, mut fired) = (chunk.reports.chunks_exact(layout.size()), Vec::new());
-        for ((from, to), times) in reports.clone().zip(reports.skip(1)).zip(chunk.times(layout).windows(2)) {
+        for ((from, to), times) in
+            reports.clone().zip(reports.skip(1)).zip(chunk.times(layout).windows(2))
+        {
             let (start, sums) = self.group.get_or_insert_with(|| (times[0], Sums::zero(layout)));
             sums.add_interval(layout, from, to);
             let time = TimeRange { start: *start, end: times[1] };
             if time.ns() >= group_ns {
-                fired.extend(self.program.evaluate(sums)[0].and_then(|value| self.level.see(time, value.as_f64())));
+                fired.extend(
+                    self.program.evaluate(sums)[0]
+                        .and_then(|value| self.level.see(time, value.as_f64())),
+                );
                 self.group = None;
             }
         }
@@ -78,7 +84,13 @@ impl CpuLevel {
             return None;
         }
         let text = crate::host::read_text("/proc/stat")?;
-        let times: Vec<u64> = text.lines().next()?.split_whitespace().filter_map(|word| word.parse().ok()).take(8).collect();
+        let times: Vec<u64> = text
+            .lines()
+            .next()?
+            .split_whitespace()
+            .filter_map(|word| word.parse().ok())
+            .take(8)
+            .collect();
         let (idle, total) = (times.get(3)? + times.get(4)?, times.iter().sum::<u64>());
         let (start, idle_before, total_before) = self.last.replace((now_ns, idle, total))?;
         let elapsed = total.checked_sub(total_before).filter(|&elapsed| elapsed > 0)?;

@@ -81,13 +81,20 @@ impl Trigger {
     fn new(condition: Condition, streams: &[Sampling]) -> Result<Self, Error> {
         let (mut metrics, mut cpu) = (Vec::new(), None);
         match &condition.test {
-            Test::Cpu(threshold) => cpu = Some(CpuLevel { level: Level::new(*threshold), last: None }),
+            Test::Cpu(threshold) => {
+                cpu = Some(CpuLevel { level: Level::new(*threshold), last: None })
+            }
             Test::Metric(name, threshold) => {
                 let mut known = Vec::new();
                 for (sampling, stream) in streams.iter().zip(0..) {
                     let all = sampling.compile()?;
                     known.extend(all.outputs().iter().map(|output| output.metric.symbol.clone()));
-                    let level = |output| MetricLevel { stream, program: all.select(&[output]), level: Level::new(*threshold), group: None };
+                    let level = |output| MetricLevel {
+                        stream,
+                        program: all.select(&[output]),
+                        level: Level::new(*threshold),
+                        group: None,
+                    };
                     metrics.extend(all.find(name).map(level));
                 }
                 if metrics.is_empty() {
@@ -96,13 +103,23 @@ impl Trigger {
             }
             _ => {}
         }
-        Ok(Self { condition, metrics, cpu, names: HashMap::new(), most: None, fired: 0, unsaved: 0 })
+        Ok(Self {
+            condition,
+            metrics,
+            cpu,
+            names: HashMap::new(),
+            most: None,
+            fired: 0,
+            unsaved: 0,
+        })
     }
 
     fn is_fired_by(&mut self, site: &Site, span: &Span, matches: NameMatcher) -> bool {
         let (value, fires) = match (&self.condition.test, site.kind) {
             (Test::FrameNumber(number), SpanKind::Frame) => (span.value, span.value == *number),
-            (Test::SlowFrame { longer_than_ns }, SpanKind::Frame) => (span.duration_ns, span.duration_ns > *longer_than_ns),
+            (Test::SlowFrame { longer_than_ns }, SpanKind::Frame) => {
+                (span.duration_ns, span.duration_ns > *longer_than_ns)
+            }
             (Test::Kernel { name, longer_than_ns }, SpanKind::Kernel) if !span.invalid => {
                 let wanted = || name.as_ref().is_none_or(|name| matches(name, &site.name));
                 if !*self.names.entry(site.name.clone()).or_insert_with(wanted) {
@@ -118,13 +135,27 @@ impl Trigger {
 
     fn nearest(&self) -> String {
         let time = |ns| format!("{:.2?}", Duration::from_nanos(ns));
-        let levels = self.metrics.iter().map(|metric| &metric.level).chain(self.cpu.as_ref().map(|cpu| &cpu.level));
+        let levels = self
+            .metrics
+            .iter()
+            .map(|metric| &metric.level)
+            .chain(self.cpu.as_ref().map(|cpu| &cpu.level));
         let seen = levels.filter_map(|level| {
-            let extreme = format!("the {} value was {:.1}", if level.threshold.above { "highest" } else { "lowest" }, level.nearest?);
-            Some(if level.longest_ns > 0 { format!("{extreme}, and it held for {} at most", time(level.longest_ns)) } else { extreme })
+            let extreme = format!(
+                "the {} value was {:.1}",
+                if level.threshold.above { "highest" } else { "lowest" },
+                level.nearest?
+            );
+            Some(if level.longest_ns > 0 {
+                format!("{extreme}, and it held for {} at most", time(level.longest_ns))
+            } else {
+                extreme
+            })
         });
         match (&self.condition.test, self.most) {
-            (Test::Metric(..) | Test::Cpu(_), _) => seen.reduce(|a, b| format!("{a}; {b}")).unwrap_or("no value was seen".into()),
+            (Test::Metric(..) | Test::Cpu(_), _) => {
+                seen.reduce(|a, b| format!("{a}; {b}")).unwrap_or("no value was seen".into())
+            }
             (Test::Key, _) => "no key was pressed".into(),
             (Test::FrameNumber(_), Some(number)) => format!("the last frame was number {number}"),
             (_, Some(ns)) => format!("the longest took {}", time(ns)),
@@ -132,7 +163,11 @@ impl Trigger {
                 let mut names: Vec<&str> = self.names.keys().map(|name| &**name).collect();
                 names.sort_unstable();
                 names.truncate(5);
-                if names.is_empty() { "no kernel ran".into() } else { format!("no such kernel ran, only {}", names.join(", ")) }
+                if names.is_empty() {
+                    "no kernel ran".into()
+                } else {
+                    format!("no such kernel ran, only {}", names.join(", "))
+                }
             }
             (_, None) => "no frame was drawn".into(),
         }
@@ -141,9 +176,23 @@ impl Trigger {
 
 impl Watcher {
     pub fn new(mut capture: Capture, streams: &[Sampling]) -> Result<Self, Error> {
-        let triggers = capture.conditions.drain(..).map(|condition| Trigger::new(condition, streams)).collect::<Result<_, _>>()?;
+        let triggers = capture
+            .conditions
+            .drain(..)
+            .map(|condition| Trigger::new(condition, streams))
+            .collect::<Result<_, _>>()?;
         let (open, markers) = Default::default();
-        Ok(Self { capture, triggers, open, latest: None, windows: 0, saved: false, markers, end_ns: 0, expired_ns: 0 })
+        Ok(Self {
+            capture,
+            triggers,
+            open,
+            latest: None,
+            windows: 0,
+            saved: false,
+            markers,
+            end_ns: 0,
+            expired_ns: 0,
+        })
     }
 
     fn before(&self, ns: u64) -> u64 {
@@ -164,7 +213,9 @@ impl Watcher {
             (self.windows, self.latest) = (self.windows + 1, Some((window, 0)));
             self.open.push((window, format!("trigger {}", trigger.condition.text)));
         }
-        if let Some((_, markers)) = self.latest.as_mut().filter(|(_, markers)| *markers < MAX_MARKERS_PER_WINDOW) {
+        if let Some((_, markers)) =
+            self.latest.as_mut().filter(|(_, markers)| *markers < MAX_MARKERS_PER_WINDOW)
+        {
             *markers += 1;
             self.markers.push((format!("trigger {}", trigger.condition.text), cause.end));
         }
@@ -178,22 +229,34 @@ impl Watcher {
 
     pub fn see_reports(&mut self, chunk: &ReportChunk, layout: &Layout) {
         self.each(|trigger| {
-            let metric = trigger.metrics.iter_mut().find(|metric| metric.stream == chunk.info.stream);
+            let metric =
+                trigger.metrics.iter_mut().find(|metric| metric.stream == chunk.info.stream);
             metric.map(|metric| metric.see(chunk, layout)).unwrap_or_default()
         });
     }
 
     pub fn see_span(&mut self, site: &Site, span: &Span) {
         let matches = self.capture.matches;
-        self.each(|trigger| trigger.is_fired_by(site, span, matches).then(|| span.time()).into_iter().collect());
+        self.each(|trigger| {
+            trigger.is_fired_by(site, span, matches).then(|| span.time()).into_iter().collect()
+        });
     }
 
     pub fn see_cpu(&mut self, now_ns: u64) {
-        self.each(|trigger| trigger.cpu.as_mut().and_then(|cpu| cpu.see(now_ns)).into_iter().collect());
+        self.each(|trigger| {
+            trigger.cpu.as_mut().and_then(|cpu| cpu.see(now_ns)).into_iter().collect()
+        });
     }
 
     pub fn press_key(&mut self, ns: u64) {
-        self.each(|trigger| trigger.condition.is_key().then_some(TimeRange { start: ns, end: ns }).into_iter().collect());
+        self.each(|trigger| {
+            trigger
+                .condition
+                .is_key()
+                .then_some(TimeRange { start: ns, end: ns })
+                .into_iter()
+                .collect()
+        });
     }
 
     pub fn see_frame(&mut self, time: TimeRange) {
@@ -211,10 +274,14 @@ impl Watcher {
     /// The windows that are complete, given that all data up to `settled_ns` has been given out.
     pub fn take_outputs(&mut self, settled_ns: u64, last: bool) -> Vec<Output> {
         if last && (self.capture.always_save_end || (!self.saved && self.open.is_empty())) {
-            self.open.push((TimeRange { start: self.before(self.end_ns), end: u64::MAX }, "the end of recording".into()));
+            self.open.push((
+                TimeRange { start: self.before(self.end_ns), end: u64::MAX },
+                "the end of recording".into(),
+            ));
         }
         let complete = self.open.extract_if(.., |(window, _)| last || window.end <= settled_ns);
-        let mut outputs: Vec<_> = complete.map(|(window, reason)| Output::Save { window, reason }).collect();
+        let mut outputs: Vec<_> =
+            complete.map(|(window, reason)| Output::Save { window, reason }).collect();
         self.saved |= !outputs.is_empty();
         let hold = |trigger: &Trigger| match trigger.condition.test {
             Test::Metric(_, threshold) | Test::Cpu(threshold) => threshold.hold_ns,

@@ -43,7 +43,9 @@ impl Catalog {
     pub fn read(path: &Path) -> io::Result<String> {
         let file = File::open(path)?;
         let source: Box<dyn Read> = match path.extension() {
-            Some(extension) if extension.eq_ignore_ascii_case("zst") => Box::new(zstd::Decoder::new(file)?),
+            Some(extension) if extension.eq_ignore_ascii_case("zst") => {
+                Box::new(zstd::Decoder::new(file)?)
+            }
             _ => Box::new(file),
         };
         let text = io::read_to_string(source.take(MAX_XML_BYTES + 1))?;
@@ -66,7 +68,10 @@ impl Catalog {
         for wanted in platform.definitions {
             for (_, path) in self.files.iter().filter(|(name, _)| name == wanted) {
                 for set in Self::load(path)? {
-                    if !sets.iter().any(|known| known.symbol == set.symbol && known.uuid == set.uuid) {
+                    if !sets
+                        .iter()
+                        .any(|known| known.symbol == set.symbol && known.uuid == set.uuid)
+                    {
                         sets.push(set);
                     }
                 }

@@ -90,7 +90,11 @@ impl<'a> ColumnEvaluator<'a> {
         })
     }
 
-    fn run_exactly<'i>(&mut self, rows: usize, input: &impl Fn(usize) -> &'i [u64]) -> Vec<Column<'_>> {
+    fn run_exactly<'i>(
+        &mut self,
+        rows: usize,
+        input: &impl Fn(usize) -> &'i [u64],
+    ) -> Vec<Column<'_>> {
         let inputs = self.program.inputs();
         let mut sums = Sums(vec![0; inputs.last().map_or(0, |last| last + 1)]);
         self.exact = vec![Vec::with_capacity(rows); self.program.outputs().len()];
@@ -145,6 +149,8 @@ fn apply(operator: Operator, left: &[f64], right: &[f64], out: &mut [f64]) -> bo
         Operator::FMul => each(left, right, out, |x, y| x * y),
         Operator::FDiv => each(left, right, out, |x, y| if y == 0.0 { 0.0 } else { x / y }),
         Operator::FMax => each(left, right, out, f64::max),
-        rare => each(left, right, out, |x, y| rare.apply(Value::Float(x), Value::Float(y)).as_f64()),
+        rare => {
+            each(left, right, out, |x, y| rare.apply(Value::Float(x), Value::Float(y)).as_f64())
+        }
     }
 }

@@ -117,7 +117,9 @@ impl Device {
                 let present = if let Some(core) = name.strip_prefix("GtXeCore") {
                     let core = core.parse().ok()?;
                     cores.into_iter().any(|(_, index)| index == core)
-                } else if let Some((slice, core)) = name.strip_prefix("GtSlice")?.split_once("XeCore") {
+                } else if let Some((slice, core)) =
+                    name.strip_prefix("GtSlice")?.split_once("XeCore")
+                {
                     let wanted = (slice.parse().ok()?, core.parse().ok()?);
                     places.into_iter().any(|place| place == wanted)
                 } else {

@@ -112,11 +112,16 @@ impl Node {
 }
 
 /// Evaluates an availability equation; `None` if it needs an unknown variable.
-pub(crate) fn available(owner: &str, text: &str, variables: &Variables) -> Result<Option<bool>, Error> {
+pub(crate) fn available(
+    owner: &str,
+    text: &str,
+    variables: &Variables,
+) -> Result<Option<bool>, Error> {
     if text.trim().is_empty() {
         return Ok(Some(true));
     }
-    let mut compiler = Compiler { nodes: Vec::new(), layout: None, variables, earlier: HashMap::new() };
+    let mut compiler =
+        Compiler { nodes: Vec::new(), layout: None, variables, earlier: HashMap::new() };
     Ok(match compiler.equation(owner, text)?.map(|node| compiler.nodes[node]) {
         Some(Node::Constant(value)) => Some(value.as_f64() != 0.0),
         _ => None,
@@ -124,9 +129,17 @@ pub(crate) fn available(owner: &str, text: &str, variables: &Variables) -> Resul
 }
 
 impl Program {
-    pub(crate) fn compile(set: &MetricSet, layout: &Layout, variables: &Variables) -> Result<Self, Error> {
-        let mut compiler =
-            Compiler { nodes: Vec::new(), layout: Some(layout), variables, earlier: HashMap::new() };
+    pub(crate) fn compile(
+        set: &MetricSet,
+        layout: &Layout,
+        variables: &Variables,
+    ) -> Result<Self, Error> {
+        let mut compiler = Compiler {
+            nodes: Vec::new(),
+            layout: Some(layout),
+            variables,
+            earlier: HashMap::new(),
+        };
         let mut outputs = Vec::new();
         for metric in &set.metrics {
             // Hidden metrics are compiled too, because visible ones refer to them.
@@ -157,7 +170,9 @@ impl Program {
         for (index, &node) in self.nodes.iter().enumerate().filter(|(index, _)| needed[*index]) {
             moved[index] = nodes.len();
             nodes.push(match node {
-                Node::Apply(operator, left, right) => Node::Apply(operator, moved[left], moved[right]),
+                Node::Apply(operator, left, right) => {
+                    Node::Apply(operator, moved[left], moved[right])
+                }
                 leaf => leaf,
             });
         }
@@ -203,10 +218,15 @@ impl Program {
             values.push(match *node {
                 Node::Constant(value) => value.as_f64(),
                 Node::Read(column) => counts[column],
-                Node::Apply(operator, left, right) => operator.apply_real(values[left], values[right]),
+                Node::Apply(operator, left, right) => {
+                    operator.apply_real(values[left], values[right])
+                }
             });
         }
-        self.outputs.iter().map(|output| Some(values[output.node?]).filter(|value| value.is_finite())).collect()
+        self.outputs
+            .iter()
+            .map(|output| Some(values[output.node?]).filter(|value| value.is_finite()))
+            .collect()
     }
 
     /// Every output over one span of time.
@@ -215,13 +235,18 @@ impl Program {
         for node in &self.nodes {
             values.push(match *node {
                 Node::Constant(value) => value,
-                Node::Read(column) => Value::Integer(sums.0.get(column).copied().unwrap_or(0).into()),
+                Node::Read(column) => {
+                    Value::Integer(sums.0.get(column).copied().unwrap_or(0).into())
+                }
                 Node::Apply(operator, left, right) => operator.apply(values[left], values[right]),
             });
         }
         let value = |output: &Output| {
             let defined = sums.ticks() > 0 || !output.metric.is_ratio();
-            output.node.map(|node| values[node]).filter(|value| defined && value.as_f64().is_finite())
+            output
+                .node
+                .map(|node| values[node])
+                .filter(|value| defined && value.as_f64().is_finite())
         };
         self.outputs.iter().map(value).collect()
     }

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::program::available;
-use crate::{Device, Error, Format, Generation, Layout, MetricSet, Platform, Program, Register, RegisterKind};
+use crate::{
+    Device, Error, Format, Generation, Layout, MetricSet, Platform, Program, Register, RegisterKind,
+};
 
 /// Values of the `$variables` that a set's equations use.
 pub type Variables = BTreeMap<String, u64>;
@@ -33,7 +35,8 @@ impl Sampling {
     pub fn new(device: Device, set: MetricSet, period_ticks: u64) -> Result<Self, Error> {
         let platform = Platform::find(device.pci_id)?;
         let format = if set.media { Format::Mpec32 } else { platform.format() };
-        let equations = set.metrics.iter().flat_map(|metric| [&metric.equation, &metric.availability]);
+        let equations =
+            set.metrics.iter().flat_map(|metric| [&metric.equation, &metric.availability]);
         let variables = equations
             .chain(set.blocks.iter().map(|block| &block.availability))
             .flat_map(|equation| equation.split_whitespace())
@@ -86,7 +89,8 @@ impl Sampling {
 
     /// The writes of one kind that this device needs.
     pub fn registers(&self, kind: RegisterKind) -> Result<&[Register], Error> {
-        let mut blocks: Vec<_> = self.set.blocks.iter().filter(|block| block.kind == kind).collect();
+        let mut blocks: Vec<_> =
+            self.set.blocks.iter().filter(|block| block.kind == kind).collect();
         blocks.sort_by_key(|block| block.priority);
         for block in blocks {
             if available(&self.set.symbol, &block.availability, &self.variables)? == Some(true) {

@@ -51,7 +51,9 @@ impl Topology {
         let (header, data) =
             bytes.split_at_checked(HEADER_BYTES).ok_or(Error::Topology("it has no header"))?;
         let [_, slices, subslices, eus, core_offset, core_stride, eu_offset, eu_stride] =
-            std::array::from_fn(|i| usize::from(u16::from_le_bytes([header[2 * i], header[2 * i + 1]])));
+            std::array::from_fn(|i| {
+                usize::from(u16::from_le_bytes([header[2 * i], header[2 * i + 1]]))
+            });
         if slices > MAX_SLICES || subslices > MAX_CORES || eus > 32 {
             return Err(Error::Topology("more than 16 slices, 256 cores or 32 EUs in a core"));
         }

@@ -16,7 +16,9 @@ pub fn parse_sets(text: &str) -> Result<Vec<MetricSet>, Error> {
     let mut sets = Vec::new();
     match read_elements(&mut reader, &mut sets) {
         Ok(()) => Ok(sets),
-        Err(reason) => Err(Error::Xml { offset: reader.buffer_position(), reason: reason.to_string() }),
+        Err(reason) => {
+            Err(Error::Xml { offset: reader.buffer_position(), reason: reason.to_string() })
+        }
     }
 }
 

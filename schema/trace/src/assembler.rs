@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 
 use gputrace_hardware::{Layout, Sampling};
 
-use crate::{ChunkInfo, ClockMap, ClockPair, Loss, LossKind, ReportChunk, TimeRange, nearest_with_low_bits};
+use crate::{
+    ChunkInfo, ClockMap, ClockPair, Loss, LossKind, ReportChunk, TimeRange, nearest_with_low_bits,
+};
 
 /// A loss whose times are not known until the chunk around it has its clock pairs.
 struct Mark {
@@ -111,18 +113,27 @@ impl Assembler {
         let (size, time) = (self.layout.size(), self.layout.fields()[Layout::TIME].clone());
         let mask = time.counter_mask();
         // A hole this long is a loss even if the driver marked it elsewhere, as i915 does.
-        let unmarked_limit = self.lap_ticks.max(self.period_ticks.saturating_mul(3) / 2).min(mask / 2);
+        let unmarked_limit =
+            self.lap_ticks.max(self.period_ticks.saturating_mul(3) / 2).min(mask / 2);
         for report in reports.chunks_exact(size) {
             let stamp = time.read(report);
             let limit = if self.marks.is_empty() { unmarked_limit } else { self.lap_ticks };
             let step = self.open.as_ref().map(|open| stamp.wrapping_sub(open.last_ticks) & mask);
             match (&mut self.open, step) {
                 (Some(open), Some(step)) if !self.broken && step <= limit => {
-                    let (row, ticks) = ((open.reports.len() / size) as u32, open.last_ticks.saturating_add(step));
-                    open.marks.extend(self.marks.drain(..).map(|kind| Mark { kind, row, ticks, length_ticks: step }));
+                    let (row, ticks) =
+                        ((open.reports.len() / size) as u32, open.last_ticks.saturating_add(step));
+                    open.marks.extend(self.marks.drain(..).map(|kind| Mark {
+                        kind,
+                        row,
+                        ticks,
+                        length_ticks: step,
+                    }));
                     open.reports.extend_from_slice(report);
                     open.last_ticks = ticks;
-                    if row as usize + 1 >= self.max_rows || ticks - open.first_ticks >= self.max_ticks {
+                    if row as usize + 1 >= self.max_rows
+                        || ticks - open.first_ticks >= self.max_ticks
+                    {
                         self.close();
                     }
                 }
@@ -139,20 +150,31 @@ impl Assembler {
         let ticks = nearest_with_low_bits(stamp, bits, self.anchor.or(before).unwrap_or(stamp));
         let length_ticks = before.map_or(0, |before| ticks.saturating_sub(before));
         self.close();
-        let marks = self.marks.drain(..).map(|kind| Mark { kind, row: 0, ticks, length_ticks }).collect();
+        let marks =
+            self.marks.drain(..).map(|kind| Mark { kind, row: 0, ticks, length_ticks }).collect();
         let reports = report.to_vec();
-        self.open = Some(Draft { reports, first_ticks: ticks, last_ticks: ticks, continues: false, marks });
+        self.open =
+            Some(Draft { reports, first_ticks: ticks, last_ticks: ticks, continues: false, marks });
         self.broken = false;
     }
 
     /// Closes the open chunk now. The next one starts with its last report.
     pub fn close(&mut self) {
         let size = self.layout.size();
-        let Some(full) = self.open.take_if(|open| !open.continues || open.reports.len() > size) else { return };
+        let Some(full) = self.open.take_if(|open| !open.continues || open.reports.len() > size)
+        else {
+            return;
+        };
         let mut reports = Vec::with_capacity(full.reports.len());
         reports.extend_from_slice(&full.reports[full.reports.len() - size..]);
         let ticks = full.last_ticks;
-        self.open = Some(Draft { reports, first_ticks: ticks, last_ticks: ticks, continues: true, marks: Vec::new() });
+        self.open = Some(Draft {
+            reports,
+            first_ticks: ticks,
+            last_ticks: ticks,
+            continues: true,
+            marks: Vec::new(),
+        });
         self.closed.push_back(full);
     }
 
@@ -175,7 +197,14 @@ impl Assembler {
         let start = self.last.map_or(until_ns, |(ns, _)| ns);
         let time = TimeRange { start, end: until_ns.max(start) };
         let stream = Some(self.stream);
-        let loss = |kind: LossKind| Loss { kind, time, count: None, gap: kind.always_breaks(), stream, row: 0 };
+        let loss = |kind: LossKind| Loss {
+            kind,
+            time,
+            count: None,
+            gap: kind.always_breaks(),
+            stream,
+            row: 0,
+        };
         self.marks.drain(..).map(loss).collect()
     }
 
@@ -191,15 +220,31 @@ impl Assembler {
     fn complete(&mut self, draft: Draft) -> ReportChunk {
         let clock = self.clock.part(draft.first_ticks, draft.last_ticks);
         // Launches arrive late, and are placed with the same pairs.
-        self.clock.forget_before(draft.first_ticks.saturating_sub(self.clock.hz().saturating_mul(600)));
+        self.clock
+            .forget_before(draft.first_ticks.saturating_sub(self.clock.hz().saturating_mul(600)));
         let start_ns = clock.host_ns(draft.first_ticks);
         let gap_from = self.last.filter(|_| !draft.continues).map(|(ns, _)| ns.min(start_ns));
         let loss = |mark: &Mark| {
             let (gap, end) = (mark.row == 0, clock.host_ns(mark.ticks));
-            let start = if gap { gap_from.unwrap_or(end) } else { clock.host_ns(mark.ticks - mark.length_ticks) };
-            let periods = mark.length_ticks.saturating_add(self.period_ticks / 2).checked_div(self.period_ticks);
-            let count = periods.filter(|&n| n > 1 && mark.kind != LossKind::Suspended).map(|n| n - 1);
-            Loss { kind: mark.kind, time: TimeRange { start, end }, count, gap, stream: Some(self.stream), row: mark.row }
+            let start = if gap {
+                gap_from.unwrap_or(end)
+            } else {
+                clock.host_ns(mark.ticks - mark.length_ticks)
+            };
+            let periods = mark
+                .length_ticks
+                .saturating_add(self.period_ticks / 2)
+                .checked_div(self.period_ticks);
+            let count =
+                periods.filter(|&n| n > 1 && mark.kind != LossKind::Suspended).map(|n| n - 1);
+            Loss {
+                kind: mark.kind,
+                time: TimeRange { start, end },
+                count,
+                gap,
+                stream: Some(self.stream),
+                row: mark.row,
+            }
         };
         let losses = draft.marks.iter().map(loss).collect();
         let context = match self.last {

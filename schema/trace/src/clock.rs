@@ -96,7 +96,11 @@ impl ClockMap {
 
     /// Adds a pair, unless it is no later than the last one on both clocks.
     pub fn push(&mut self, pair: ClockPair) {
-        if self.pairs.last().is_none_or(|last| pair.ticks > last.ticks && pair.host_ns > last.host_ns) {
+        if self
+            .pairs
+            .last()
+            .is_none_or(|last| pair.ticks > last.ticks && pair.host_ns > last.host_ns)
+        {
             self.pairs.push(pair);
         }
     }

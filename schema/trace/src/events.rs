@@ -47,8 +47,15 @@ pub enum SpanKind {
 }
 
 impl SpanKind {
-    const ALL: [Self; 7] =
-        [Self::Unknown, Self::Kernel, Self::Transfer, Self::Call, Self::Range, Self::Frame, Self::Marker];
+    const ALL: [Self; 7] = [
+        Self::Unknown,
+        Self::Kernel,
+        Self::Transfer,
+        Self::Call,
+        Self::Range,
+        Self::Frame,
+        Self::Marker,
+    ];
 
     /// Whether it runs on a device's queue.
     pub fn is_device_work(self) -> bool {
@@ -147,7 +154,10 @@ impl EventChunk {
 
     /// The time that everything in it covers.
     pub fn time(&self) -> Option<TimeRange> {
-        let spans = self.spans.iter().map(|span| span.call.map_or(span.time(), |call| call.hull(span.time())));
+        let spans = self
+            .spans
+            .iter()
+            .map(|span| span.call.map_or(span.time(), |call| call.hull(span.time())));
         spans.chain(self.losses.iter().map(|loss| loss.time)).reduce(TimeRange::hull)
     }
 
@@ -166,7 +176,9 @@ impl EventChunk {
             out.set_pid(site.pid);
             out.set_tid(site.tid);
             out.set_queue(site.queue);
-            out.set_device(site.device.as_deref().map_or(-1, |device| devices.number(device) as i32));
+            out.set_device(
+                site.device.as_deref().map_or(-1, |device| devices.number(device) as i32),
+            );
             let mut global = out.reborrow().init_global_size(3);
             (0..3).for_each(|axis| global.set(axis, site.global_size[axis as usize]));
             let mut local = out.init_local_size(3);
@@ -186,13 +198,16 @@ impl EventChunk {
         Loss::write_all(&self.losses, out.reborrow().init_losses(self.losses.len() as u32));
         let rows: Vec<_> = self.iter().map(|(site, span)| to_row(site, span)).collect();
         let mut encoder = Encoder::new(rows.len());
-        (0..COLUMNS).for_each(|column| encoder.push(Steps::of(rows.iter().map(|row| row[column])), 64));
+        (0..COLUMNS)
+            .for_each(|column| encoder.push(Steps::of(rows.iter().map(|row| row[column])), 64));
         encoder.finish(out.init_table());
         message
     }
 
     pub(crate) fn read(stored: events::Reader<'_>) -> Result<Self, Malformed> {
-        let strings = list("strings", 4 * MAX_SPANS, stored.get_strings(), |string| Ok(clip_name(&text(string)?)))?;
+        let strings = list("strings", 4 * MAX_SPANS, stored.get_strings(), |string| {
+            Ok(clip_name(&text(string)?))
+        })?;
         let devices = list("devices", MAX_SPANS, stored.get_devices(), |device| {
             Ok(Arc::new(ApiDevice {
                 name: text(device.get_name())?,
@@ -202,8 +217,12 @@ impl EventChunk {
                 timer_bits: device.get_timer_bits(),
             }))
         })?;
-        let string = |index: u32| strings.get(index as usize).cloned().ok_or("a site names a string that is not there");
-        let size = |sizes: capnp::primitive_list::Reader<'_, u64>| [0, 1, 2].map(|axis| sizes.try_get(axis).unwrap_or(0));
+        let string = |index: u32| {
+            strings.get(index as usize).cloned().ok_or("a site names a string that is not there")
+        };
+        let size = |sizes: capnp::primitive_list::Reader<'_, u64>| {
+            [0, 1, 2].map(|axis| sizes.try_get(axis).unwrap_or(0))
+        };
         let sites = list("sites", MAX_SPANS, stored.get_sites(), |site| {
             Ok(Site {
                 kind: SpanKind::ALL.get(usize::from(site.get_kind())).copied().unwrap_or_default(),
@@ -214,18 +233,28 @@ impl EventChunk {
                 pid: site.get_pid(),
                 tid: site.get_tid(),
                 queue: site.get_queue(),
-                device: usize::try_from(site.get_device()).ok().and_then(|index| devices.get(index).cloned()),
+                device: usize::try_from(site.get_device())
+                    .ok()
+                    .and_then(|index| devices.get(index).cloned()),
                 global_size: size(site.get_global_size()?),
                 local_size: size(site.get_local_size()?),
             })
         })?;
         let table = Decoder::new(stored.get_table()?, COLUMNS)?;
         if table.rows() > MAX_SPANS {
-            return Err(Malformed(format!("it declares {} spans; the limit is {MAX_SPANS}", table.rows())));
+            return Err(Malformed(format!(
+                "it declares {} spans; the limit is {MAX_SPANS}",
+                table.rows()
+            )));
         }
-        let columns: Vec<Vec<u64>> = table.all().iter().map(|column| column.values().collect()).collect();
-        let span = |row: usize| from_row(&sites, std::array::from_fn(|column| columns[column][row]));
-        let spans = (0..table.rows()).map(span).collect::<Option<_>>().ok_or("a span names a site that is not there")?;
+        let columns: Vec<Vec<u64>> =
+            table.all().iter().map(|column| column.values().collect()).collect();
+        let span =
+            |row: usize| from_row(&sites, std::array::from_fn(|column| columns[column][row]));
+        let spans = (0..table.rows())
+            .map(span)
+            .collect::<Option<_>>()
+            .ok_or("a span names a site that is not there")?;
         Ok(Self { sites, spans, losses: Loss::read_all(stored.get_losses())? })
     }
 }
@@ -244,7 +273,9 @@ fn to_row(site: &Site, span: &Span) -> [u64; COLUMNS] {
     let call = span.call.unwrap_or(TimeRange { start: span.start_ns, end: span.start_ns });
     [
         span.site.into(),
-        flag(span.invalid, INVALID) | flag(span.shared_call, SHARED_CALL) | flag(span.call.is_some(), HAS_CALL),
+        flag(span.invalid, INVALID)
+            | flag(span.shared_call, SHARED_CALL)
+            | flag(span.call.is_some(), HAS_CALL),
         span.start_ns,
         span.duration_ns,
         span.start_ns.wrapping_sub(call.start),
@@ -266,7 +297,8 @@ fn from_row(sites: &[Site], row: [u64; COLUMNS]) -> Option<Span> {
         shared_call: flags & SHARED_CALL != 0,
         start_ns,
         duration_ns,
-        call: (flags & HAS_CALL != 0).then(|| TimeRange { start: call_start, end: call_start.wrapping_add(call_ns) }),
+        call: (flags & HAS_CALL != 0)
+            .then(|| TimeRange { start: call_start, end: call_start.wrapping_add(call_ns) }),
         raw_start,
         raw_end: raw_start.wrapping_add(raw_excess).wrapping_add(as_ticks(site, duration_ns)),
         value,
@@ -308,11 +340,19 @@ pub struct EventGatherer {
 impl EventGatherer {
     /// Adds a span. Its `site` field is set here.
     pub fn push(&mut self, site: &Arc<Site>, span: Span) {
-        let recent = self.recent.iter().find(|(recent, _)| Arc::ptr_eq(recent, site)).map(|recent| recent.1);
+        let recent =
+            self.recent.iter().find(|(recent, _)| Arc::ptr_eq(recent, site)).map(|recent| recent.1);
         let number = recent.unwrap_or_else(|| {
             let number = *self.numbers.entry(site.clone()).or_insert_with(|| {
-                let device = site.device.as_ref().map_or(0, |d| d.name.len() + d.api.len() + d.pci_address.len());
-                self.name_bytes += site.name.len() + site.detail.len() + site.call.len() + site.process.len() + device;
+                let device = site
+                    .device
+                    .as_ref()
+                    .map_or(0, |d| d.name.len() + d.api.len() + d.pci_address.len());
+                self.name_bytes += site.name.len()
+                    + site.detail.len()
+                    + site.call.len()
+                    + site.process.len()
+                    + device;
                 self.open.sites.push(Site::clone(site));
                 self.open.sites.len() as u32 - 1
             });
@@ -331,7 +371,9 @@ impl EventGatherer {
     }
 
     fn close_if_full(&mut self) {
-        if self.open.spans.len() + self.open.losses.len() >= MAX_SPANS / 4 || self.name_bytes >= 8 << 20 {
+        if self.open.spans.len() + self.open.losses.len() >= MAX_SPANS / 4
+            || self.name_bytes >= 8 << 20
+        {
             self.close();
         }
     }

@@ -100,7 +100,8 @@ impl FrameHeader {
     }
 
     pub fn read(file: &[u8], offset: u64) -> Result<Self, Malformed> {
-        let bytes = slice(file, offset, HEADER_BYTES).ok_or("the file ends inside a frame header")?;
+        let bytes =
+            slice(file, offset, HEADER_BYTES).ok_or("the file ends inside a frame header")?;
         let number = |at: usize, length: usize| {
             bytes[at..at + length].iter().rev().fold(0, |n, &byte| n << 8 | u64::from(byte))
         };
@@ -118,14 +119,21 @@ impl FrameHeader {
             time: TimeRange { start: number(32, 8), end: number(40, 8) },
             items: word(48),
         };
-        Ok(Self { entry, sequence: number(16, 8), expanded_bytes: word(28), payload_checksum: word(56) })
+        Ok(Self {
+            entry,
+            sequence: number(16, 8),
+            expanded_bytes: word(28),
+            payload_checksum: word(56),
+        })
     }
 
     /// The stored payload, if it is whole and within the limits.
     pub fn payload<'a>(&self, file: &'a [u8]) -> Result<&'a [u8], Malformed> {
         let largest = self.entry.stored_bytes.max(self.expanded_bytes);
         if largest > MAX_PAYLOAD_BYTES {
-            return Err(Malformed(format!("a frame declares {largest} bytes; the limit is 32 MiB")));
+            return Err(Malformed(format!(
+                "a frame declares {largest} bytes; the limit is 32 MiB"
+            )));
         }
         let start = self.entry.offset + HEADER_BYTES as u64;
         let payload = slice(file, start, self.entry.stored_bytes as usize);
@@ -138,6 +146,8 @@ impl FrameHeader {
 fn check(what: &str, stored: u32, bytes: &[u8]) -> Result<(), Malformed> {
     match crc32fast::hash(bytes) {
         found if found == stored => Ok(()),
-        found => Err(Malformed(format!("the {what}'s checksum is {found:08x}, expected {stored:08x}"))),
+        found => {
+            Err(Malformed(format!("the {what}'s checksum is {found:08x}, expected {stored:08x}")))
+        }
     }
 }

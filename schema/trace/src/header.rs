@@ -1,8 +1,8 @@
 //! The first frame: everything that is needed to interpret the others.
 
 use gputrace_hardware::{
-    ContextRule, Core, Device, Driver, Field, Layout, Metric, MetricSet, RegisterBlock, RegisterKind, Sampling,
-    Topology,
+    ContextRule, Core, Device, Driver, Field, Layout, Metric, MetricSet, RegisterBlock,
+    RegisterKind, Sampling, Topology,
 };
 
 use crate::Malformed;
@@ -10,7 +10,8 @@ use crate::message::{Message, list, text};
 use crate::trace_capnp::{device, header, layout, metric_set, stream};
 
 const MAX_STREAMS: usize = 64;
-const REGISTER_KINDS: [RegisterKind; 3] = [RegisterKind::Mux, RegisterKind::Boolean, RegisterKind::Flex];
+const REGISTER_KINDS: [RegisterKind; 3] =
+    [RegisterKind::Mux, RegisterKind::Boolean, RegisterKind::Flex];
 
 /// Linux's clocks, read at one moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -168,7 +169,8 @@ fn read_device(stored: device::Reader<'_>) -> Result<Device, Malformed> {
         driver: if stored.get_driver()? == Driver::I915.name() { Driver::I915 } else { Driver::Xe },
         oa_hz: stored.get_oa_hz(),
         cs_hz: stored.get_cs_hz(),
-        frequency_hz: Some((stored.get_lowest_hz(), stored.get_highest_hz())).filter(|range| range.1 > 0),
+        frequency_hz: Some((stored.get_lowest_hz(), stored.get_highest_hz()))
+            .filter(|range| range.1 > 0),
         topology: Topology { cores },
         l3_bank_mask: Some(stored.get_l3_bank_mask()).filter(|&mask| mask != 0),
         compute_engines: stored.get_compute_engines().try_into().ok(),
@@ -203,9 +205,17 @@ fn read_layout(stored: layout::Reader<'_>) -> Result<Layout, Malformed> {
             counter_bits: field.get_counter_bits(),
         })
     })?;
-    let context =
-        ContextRule { valid_mask: stored.get_context_valid_mask(), switch_mask: stored.get_context_switch_mask() };
-    Ok(Layout::new(text(stored.get_name())?, stored.get_size().into(), fields, context, stored.get_timer_mask())?)
+    let context = ContextRule {
+        valid_mask: stored.get_context_valid_mask(),
+        switch_mask: stored.get_context_switch_mask(),
+    };
+    Ok(Layout::new(
+        text(stored.get_name())?,
+        stored.get_size().into(),
+        fields,
+        context,
+        stored.get_timer_mask(),
+    )?)
 }
 
 fn write_set(set: &MetricSet, mut out: metric_set::Builder<'_>) {
@@ -227,11 +237,15 @@ fn write_set(set: &MetricSet, mut out: metric_set::Builder<'_>) {
     let mut blocks = out.init_blocks(set.blocks.len() as u32);
     for (block, index) in set.blocks.iter().zip(0..) {
         let mut out = blocks.reborrow().get(index);
-        out.set_kind(REGISTER_KINDS.iter().position(|&kind| kind == block.kind).map_or(0, |at| at as u8 + 1));
+        out.set_kind(
+            REGISTER_KINDS.iter().position(|&kind| kind == block.kind).map_or(0, |at| at as u8 + 1),
+        );
         out.set_availability(&block.availability);
         out.set_priority(block.priority);
         let mut writes = out.init_writes(2 * block.registers.len() as u32);
-        for (word, index) in block.registers.iter().flat_map(|&(address, value)| [address, value]).zip(0..) {
+        for (word, index) in
+            block.registers.iter().flat_map(|&(address, value)| [address, value]).zip(0..)
+        {
             writes.set(index, word);
         }
     }
@@ -252,11 +266,13 @@ fn read_set(stored: metric_set::Reader<'_>) -> Result<MetricSet, Malformed> {
     let blocks = list("register blocks", 256, stored.get_blocks(), |block| {
         let writes = list("register words", 1 << 17, block.get_writes(), Ok)?;
         let availability = text(block.get_availability())?;
-        Ok(REGISTER_KINDS.get(usize::from(block.get_kind()).wrapping_sub(1)).map(|&kind| RegisterBlock {
-            kind,
-            availability,
-            priority: block.get_priority(),
-            registers: writes.chunks_exact(2).map(|write| (write[0], write[1])).collect(),
+        Ok(REGISTER_KINDS.get(usize::from(block.get_kind()).wrapping_sub(1)).map(|&kind| {
+            RegisterBlock {
+                kind,
+                availability,
+                priority: block.get_priority(),
+                registers: writes.chunks_exact(2).map(|write| (write[0], write[1])).collect(),
+            }
         }))
     })?;
     Ok(MetricSet {

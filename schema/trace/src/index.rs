@@ -96,10 +96,21 @@ pub(crate) fn to_message(entries: &[Entry], summary: &Summary) -> Message {
     }
     let row = |entry: &Entry| -> [u64; COLUMNS] {
         let Entry { offset, kind, required, stream, stored_bytes, time, items } = *entry;
-        [offset, kind.0.into(), required.into(), stream.into(), stored_bytes.into(), time.start, time.end, items.into()]
+        [
+            offset,
+            kind.0.into(),
+            required.into(),
+            stream.into(),
+            stored_bytes.into(),
+            time.start,
+            time.end,
+            items.into(),
+        ]
     };
     let mut encoder = Encoder::new(entries.len());
-    (0..COLUMNS).for_each(|column| encoder.push(Steps::of(entries.iter().map(|entry| row(entry)[column])), 64));
+    (0..COLUMNS).for_each(|column| {
+        encoder.push(Steps::of(entries.iter().map(|entry| row(entry)[column])), 64)
+    });
     encoder.finish(out.init_table());
     message
 }
@@ -126,7 +137,10 @@ pub(crate) fn read(stored: index::Reader<'_>) -> Result<(Vec<Entry>, Summary), M
     let entries = (0..table.rows()).map(entry).collect();
     let summary = Summary {
         streams: list("streams", 64, stored.get_streams(), |totals| {
-            Ok(StreamTotals { reports: totals.get_reports(), sums: Sums(list("sums", 512, totals.get_sums(), Ok)?) })
+            Ok(StreamTotals {
+                reports: totals.get_reports(),
+                sums: Sums(list("sums", 512, totals.get_sums(), Ok)?),
+            })
         })?,
         launches: stored.get_launches(),
         transfers: stored.get_transfers(),

@@ -40,7 +40,9 @@ mod trace_capnp;
 pub use assembler::Assembler;
 pub use clock::{ClockMap, ClockPair, TimeRange, nearest_with_low_bits};
 pub use error::{Damage, Error, Malformed};
-pub use events::{ApiDevice, EventChunk, EventGatherer, MAX_NAME_BYTES, Site, Span, SpanKind, clip_name};
+pub use events::{
+    ApiDevice, EventChunk, EventGatherer, MAX_NAME_BYTES, Site, Span, SpanKind, clip_name,
+};
 pub use frame::{Entry, FORMAT_VERSION, FrameKind, MAGIC};
 pub use header::{Header, HostClocks};
 pub use index::{StreamTotals, Summary};

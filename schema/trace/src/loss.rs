@@ -77,7 +77,10 @@ impl Loss {
         Self { kind, time, count, gap: kind != LossKind::EventsDropped, stream: None, row: 0 }
     }
 
-    pub(crate) fn write_all(losses: &[Self], mut out: capnp::struct_list::Builder<'_, loss::Owned>) {
+    pub(crate) fn write_all(
+        losses: &[Self],
+        mut out: capnp::struct_list::Builder<'_, loss::Owned>,
+    ) {
         for (loss, index) in losses.iter().zip(0..) {
             let mut out = out.reborrow().get(index);
             out.set_kind(loss.kind as u16);
@@ -95,7 +98,9 @@ impl Loss {
     ) -> Result<Vec<Self>, Malformed> {
         list("losses", 1 << 16, stored, |loss| {
             Ok(Self {
-                kind: NAMES.get(usize::from(loss.get_kind())).map_or(LossKind::Unknown, |known| known.0),
+                kind: NAMES
+                    .get(usize::from(loss.get_kind()))
+                    .map_or(LossKind::Unknown, |known| known.0),
                 time: TimeRange { start: loss.get_start(), end: loss.get_end() },
                 count: Some(loss.get_count()).filter(|&count| count > 0),
                 gap: loss.get_gap(),

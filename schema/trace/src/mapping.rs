@@ -129,13 +129,17 @@ mod guard {
         // SAFETY: the kernel passes a valid siginfo to an SA_SIGINFO handler.
         let address = unsafe { (*info).si_addr() };
         let mut slots = std::iter::successors(FIRST.get(), |slot| slot.next.get());
-        let ours = slots.find(|slot| (slot.start.load(SeqCst)..slot.end.load(SeqCst)).contains(&address.addr()));
+        let ours = slots.find(|slot| {
+            (slot.start.load(SeqCst)..slot.end.load(SeqCst)).contains(&address.addr())
+        });
         if let Some(slot) = ours {
             slot.tripped.store(true, SeqCst);
             let page = address.map_addr(|address| address & !(page_bytes - 1));
             let flags = libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_FIXED;
             // SAFETY: this replaces the rest of a read-only mapping of our own.
-            let zeros = unsafe { libc::mmap(page, slot.end.load(SeqCst) - page.addr(), libc::PROT_READ, flags, -1, 0) };
+            let zeros = unsafe {
+                libc::mmap(page, slot.end.load(SeqCst) - page.addr(), libc::PROT_READ, flags, -1, 0)
+            };
             if zeros != libc::MAP_FAILED {
                 return;
             }

@@ -40,7 +40,9 @@ pub(crate) fn expand<Root: Owned, T>(
     let buffer = Word::words_to_bytes_mut(&mut words);
     let length = DECOMPRESSOR
         .with_borrow_mut(|decompressor| decompressor.decompress_to_buffer(payload, buffer))
-        .map_err(|error| Malformed(format!("the payload does not expand to its declared size: {error}")))?;
+        .map_err(|error| {
+            Malformed(format!("the payload does not expand to its declared size: {error}"))
+        })?;
     let mut bytes = &Word::words_to_bytes(&words)[..length];
     // Every part is read once, so a message that makes us read more has pointers that overlap.
     let options = *ReaderOptions::new().traversal_limit_in_words(Some(2 * words.len() + 64));
@@ -61,7 +63,10 @@ pub(crate) fn list<L: IntoIterator<IntoIter: ExactSizeIterator>, T>(
 ) -> Result<Vec<T>, Malformed> {
     let elements = list?.into_iter();
     if elements.len() > limit {
-        return Err(Malformed(format!("it declares {} {what}; the limit is {limit}", elements.len())));
+        return Err(Malformed(format!(
+            "it declares {} {what}; the limit is {limit}",
+            elements.len()
+        )));
     }
     elements.map(read).collect()
 }

@@ -18,8 +18,10 @@ pub struct AtomicFile {
 impl AtomicFile {
     /// Starts a file. Unless `replace` is set, committing never replaces another.
     pub fn create(path: &Path, replace: bool) -> io::Result<Self> {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let temporary = tempfile::Builder::new().prefix(".gputrace-").suffix(".partial").tempfile_in(folder)?;
+        let folder =
+            path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let temporary =
+            tempfile::Builder::new().prefix(".gputrace-").suffix(".partial").tempfile_in(folder)?;
         Ok(Self { temporary, path: path.into(), replace })
     }
 
@@ -47,7 +49,9 @@ impl AtomicFile {
         for path in std::iter::once(path).chain(others) {
             match temporary.persist_noclobber(&path) {
                 Ok(_) => return Ok(path),
-                Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => temporary = taken.file,
+                Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => {
+                    temporary = taken.file
+                }
                 Err(failure) => return Err(failure.error),
             }
         }

@@ -48,8 +48,10 @@ pub fn ordered<I: Sync, T: Send, E: Send>(
         return items.iter().try_for_each(|item| consume(map(item)?));
     }
     let ahead = rayon::current_num_threads() + 4;
-    let progress = Progress { claimed: 0, consumed: 0, waiting: BTreeMap::new(), error: None, stopped: false };
-    let (shared, consume) = (Shared { progress: Mutex::new(progress), changed: Condvar::new() }, Mutex::new(consume));
+    let progress =
+        Progress { claimed: 0, consumed: 0, waiting: BTreeMap::new(), error: None, stopped: false };
+    let (shared, consume) =
+        (Shared { progress: Mutex::new(progress), changed: Condvar::new() }, Mutex::new(consume));
     let work = || {
         let _stop = StopOnPanic(&shared);
         let mut progress = shared.lock();
@@ -58,10 +60,13 @@ pub fn ordered<I: Sync, T: Send, E: Send>(
             let (next, index) = (progress.consumed, progress.claimed);
             if let Some(result) = progress.waiting.remove(&next) {
                 drop(progress);
-                let outcome = result.and_then(|value| consume.lock().unwrap_or_else(PoisonError::into_inner)(value));
+                let outcome = result.and_then(|value| {
+                    consume.lock().unwrap_or_else(PoisonError::into_inner)(value)
+                });
                 progress = shared.lock();
                 progress.consumed += 1;
-                (progress.stopped, progress.error) = (progress.stopped || outcome.is_err(), outcome.err());
+                (progress.stopped, progress.error) =
+                    (progress.stopped || outcome.is_err(), outcome.err());
                 shared.changed.notify_all();
             } else if index == items.len() {
                 break;

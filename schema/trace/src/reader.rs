@@ -13,8 +13,8 @@ use crate::mapping::Bytes;
 use crate::reports::StoredChunk;
 use crate::scan::scan;
 use crate::{
-    Damage, Entry, Error, EventChunk, FORMAT_VERSION, FrameKind, Header, Intervals, MAGIC, Malformed, ReportChunk,
-    StreamTotals, Summary, TimeRange, index, message, ordered, trace_capnp,
+    Damage, Entry, Error, EventChunk, FORMAT_VERSION, FrameKind, Header, Intervals, MAGIC,
+    Malformed, ReportChunk, StreamTotals, Summary, TimeRange, index, message, ordered, trace_capnp,
 };
 
 /// Files up to this size have every checksum tested on opening, which takes under a millisecond.
@@ -40,7 +40,9 @@ pub struct Trace {
 fn describe(start: &[u8]) -> &'static str {
     match start {
         [] => "is empty",
-        [0 , 0, 1, 0, ..] | [4, 0, 0, 0, ..] => "looks like an IGT recording, which `gputrace import` reads",
+        [0, 0, 1, 0, ..] | [4, 0, 0, 0, ..] => {
+            "looks like an IGT recording, which `gputrace import` reads"
+        }
         [b'{' | b'[', ..] | [0xef, 0xbb, 0xbf, ..] | [0x1f, 0x8b, ..] => {
             "looks like JSON, text or gzip; `gputrace import` reads other tools' timelines"
         }
@@ -74,7 +76,8 @@ impl Trace {
 
     fn new(bytes: Bytes, path: PathBuf, check_all: bool) -> Result<Self, Error> {
         let file = bytes.get();
-        let Some(preamble) = file.get(..PREAMBLE_BYTES).filter(|start| start.starts_with(&MAGIC)) else {
+        let Some(preamble) = file.get(..PREAMBLE_BYTES).filter(|start| start.starts_with(&MAGIC))
+        else {
             return Err(Error::Foreign { path, looks: describe(file) });
         };
         let [version, needs] = [2, 3].map(|word| u32::from_le_bytes(preamble.as_chunks().0[word]));
@@ -82,17 +85,25 @@ impl Trace {
             return Err(Error::Newer { path, needs });
         }
         let header = FrameHeader::read(file, PREAMBLE_BYTES as u64).and_then(|frame| {
-            let header = expand::<trace_capnp::header::Owned, _>(file, &frame, FrameKind::HEADER, Header::read)?;
+            let header = expand::<trace_capnp::header::Owned, _>(
+                file,
+                &frame,
+                FrameKind::HEADER,
+                Header::read,
+            )?;
             Ok((header, PREAMBLE_BYTES as u64 + frame.entry.bytes()))
         });
-        let (header, first_offset) = header.map_err(|cause| Error::Header { path: path.clone(), cause })?;
+        let (header, first_offset) =
+            header.map_err(|cause| Error::Header { path: path.clone(), cause })?;
         let (entries, summary, complete, damage) = match read_index(file, first_offset) {
             Some((entries, summary)) if !check_all && file.len() > ALWAYS_SCAN_BYTES => {
                 (entries, Some(summary), true, Vec::new())
             }
             index => {
                 let found = scan(file, first_offset);
-                let summary = index.filter(|(listed, _)| *listed == found.entries).map(|(_, summary)| summary);
+                let summary = index
+                    .filter(|(listed, _)| *listed == found.entries)
+                    .map(|(_, summary)| summary);
                 (found.entries, summary, found.complete, found.damage)
             }
         };
@@ -104,7 +115,17 @@ impl Trace {
         }
         let damage = Mutex::new(damage.into_iter().map(|damage| (damage.offset, damage)).collect());
         let summary = summary.map(OnceLock::from).unwrap_or_default();
-        Ok(Self { path, bytes, version, header, entries, complete, summary, damage, bytes_decoded: AtomicU64::new(0) })
+        Ok(Self {
+            path,
+            bytes,
+            version,
+            header,
+            entries,
+            complete,
+            summary,
+            damage,
+            bytes_decoded: AtomicU64::new(0),
+        })
     }
 
     /// The file's name.
@@ -139,7 +160,9 @@ impl Trace {
 
     /// The frames of one stream's reports.
     pub fn report_entries(&self, stream: u32) -> impl Iterator<Item = &Entry> {
-        self.entries.iter().filter(move |entry| entry.kind == FrameKind::REPORTS && entry.stream == stream)
+        self.entries
+            .iter()
+            .filter(move |entry| entry.kind == FrameKind::REPORTS && entry.stream == stream)
     }
 
     /// The frames of events.
@@ -173,12 +196,15 @@ impl Trace {
         read: impl FnOnce(&[u8], &FrameHeader) -> Result<T, Malformed>,
     ) -> Result<Option<T>, Error> {
         let file = self.bytes.get();
-        let result = FrameHeader::read(file, entry.offset).and_then(|frame| match frame.entry == *entry {
-            true => read(file, &frame),
-            false => Err("the frame is not the one that the index lists".into()),
-        });
+        let result =
+            FrameHeader::read(file, entry.offset).and_then(|frame| match frame.entry == *entry {
+                true => read(file, &frame),
+                false => Err("the frame is not the one that the index lists".into()),
+            });
         self.bytes_decoded.fetch_add(entry.bytes(), Ordering::Relaxed);
-        let cut = || std::fs::metadata(&self.path).is_ok_and(|now| now.is_file() && now.len() < self.size());
+        let cut = || {
+            std::fs::metadata(&self.path).is_ok_and(|now| now.is_file() && now.len() < self.size())
+        };
         if self.bytes.shrank() || (result.is_err() && cut()) {
             return Err(Error::Shrank { path: self.path.clone() });
         }
@@ -186,9 +212,17 @@ impl Trace {
         Ok(result.map_err(|cause| self.note_damage(Damage { offset, bytes, time, cause })).ok())
     }
 
-    pub(crate) fn chunk<T>(&self, entry: &Entry, read: impl FnOnce(StoredChunk<'_>) -> T) -> Result<Option<T>, Error> {
+    pub(crate) fn chunk<T>(
+        &self,
+        entry: &Entry,
+        read: impl FnOnce(StoredChunk<'_>) -> T,
+    ) -> Result<Option<T>, Error> {
         self.frame(entry, |file, frame| {
-            let sampling = self.header.streams.get(entry.stream as usize).ok_or("the header has no such stream")?;
+            let sampling = self
+                .header
+                .streams
+                .get(entry.stream as usize)
+                .ok_or("the header has no such stream")?;
             expand::<trace_capnp::reports::Owned, _>(file, frame, FrameKind::REPORTS, |stored| {
                 Ok(read(StoredChunk::open(stored, entry.stream, sampling)?))
             })
@@ -213,7 +247,12 @@ impl Trace {
     /// A chunk of events.
     pub fn events(&self, entry: &Entry) -> Result<Option<EventChunk>, Error> {
         self.frame(entry, |file, frame| {
-            expand::<trace_capnp::events::Owned, _>(file, frame, FrameKind::EVENTS, EventChunk::read)
+            expand::<trace_capnp::events::Owned, _>(
+                file,
+                frame,
+                FrameKind::EVENTS,
+                EventChunk::read,
+            )
         })
     }
 
@@ -251,7 +290,10 @@ fn expand<Root: Owned, T>(
     read: impl FnOnce(Root::Reader<'_>) -> Result<T, Malformed>,
 ) -> Result<T, Malformed> {
     if frame.entry.kind != kind {
-        return Err(Malformed(format!("found a frame of kind {}, expected {}", frame.entry.kind.0, kind.0)));
+        return Err(Malformed(format!(
+            "found a frame of kind {}, expected {}",
+            frame.entry.kind.0, kind.0
+        )));
     }
     message::expand::<Root, T>(frame.payload(file)?, frame.expanded_bytes, read)
 }
@@ -263,8 +305,10 @@ fn read_index(file: &[u8], first_offset: u64) -> Option<(Vec<Entry>, Summary)> {
         return None;
     }
     let frame = FrameHeader::read(file, end.time.start).ok()?;
-    let (entries, summary) = expand::<trace_capnp::index::Owned, _>(file, &frame, FrameKind::INDEX, index::read).ok()?;
-    let follow = |offset: u64, entry: &Entry| (entry.offset == offset).then(|| offset + entry.bytes());
+    let (entries, summary) =
+        expand::<trace_capnp::index::Owned, _>(file, &frame, FrameKind::INDEX, index::read).ok()?;
+    let follow =
+        |offset: u64, entry: &Entry| (entry.offset == offset).then(|| offset + entry.bytes());
     let last_offset = entries.iter().chain([&frame.entry]).try_fold(first_offset, follow)?;
     (last_offset == end.offset).then_some((entries, summary))
 }

@@ -55,7 +55,8 @@ impl ReportChunk {
     /// Host time of each report.
     pub fn times(&self, layout: &Layout) -> Vec<u64> {
         let time = &layout.fields()[Layout::TIME];
-        let mut ticks = Steps::of(self.reports.chunks_exact(layout.size()).map(|report| time.read(report)));
+        let mut ticks =
+            Steps::of(self.reports.chunks_exact(layout.size()).map(|report| time.read(report)));
         ticks.steps.iter_mut().for_each(|step| *step &= time.counter_mask());
         self.info.clock.host_times(self.info.first_ticks, &ticks.steps)
     }
@@ -80,23 +81,33 @@ impl ReportChunk {
         }
         let (size, mut info) = (layout.size(), self.info.clone());
         if from > 0 {
-            let skipped = Self { info: info.clone(), reports: self.reports[..(from + 1) * size].to_vec() };
+            let skipped =
+                Self { info: info.clone(), reports: self.reports[..(from + 1) * size].to_vec() };
             info.first_ticks = info.first_ticks.saturating_add(skipped.sums(layout).ticks());
             info.context = skipped.last_context(layout);
             (info.continues, info.gap_from) = (false, None);
         }
         info.gap_from = info.gap_from.filter(|&ns| ns >= time.start);
-        info.losses.retain(|loss| (from == 0 || loss.row as usize > from) && (loss.row as usize) < to);
+        info.losses
+            .retain(|loss| (from == 0 || loss.row as usize > from) && (loss.row as usize) < to);
         info.losses.iter_mut().for_each(|loss| loss.row -= from as u32);
         Some(Self { info, reports: self.reports[from * size..to * size].to_vec() })
     }
 
     /// The context that runs after the last report.
     pub(crate) fn last_context(&self, layout: &Layout) -> Option<u32> {
-        let (id, field) = (&layout.fields()[Layout::ID], &layout.fields()[layout.column("CONTEXT")?]);
-        self.reports.chunks_exact(layout.size()).skip(1).fold(self.info.context, |context, report| {
-            layout.context_rule().after(context, id.read(report) as u32, field.read(report) as u32)
-        })
+        let (id, field) =
+            (&layout.fields()[Layout::ID], &layout.fields()[layout.column("CONTEXT")?]);
+        self.reports.chunks_exact(layout.size()).skip(1).fold(
+            self.info.context,
+            |context, report| {
+                layout.context_rule().after(
+                    context,
+                    id.read(report) as u32,
+                    field.read(report) as u32,
+                )
+            },
+        )
     }
 
     /// The message, and the sums that it caches.
@@ -106,7 +117,9 @@ impl ReportChunk {
         for (field, mut column) in layout.fields().iter().zip(transpose(layout, &self.reports)) {
             let (stored, counted) = (u64::MAX >> (64 - field.stored_bits()), field.counter_mask());
             column.steps.iter_mut().for_each(|step| *step &= stored);
-            sums.push(column.steps.iter().fold(0u64, |sum, step| sum.saturating_add(step & counted)));
+            sums.push(
+                column.steps.iter().fold(0u64, |sum, step| sum.saturating_add(step & counted)),
+            );
             encoder.push(column, field.stored_bits());
         }
         let (info, mut message) = (&self.info, Message::new_default());
@@ -161,7 +174,11 @@ pub(crate) struct StoredChunk<'a> {
 }
 
 impl<'a> StoredChunk<'a> {
-    pub fn open(stored: reports::Reader<'a>, stream: u32, sampling: &'a Sampling) -> Result<Self, Malformed> {
+    pub fn open(
+        stored: reports::Reader<'a>,
+        stream: u32,
+        sampling: &'a Sampling,
+    ) -> Result<Self, Malformed> {
         let layout = &sampling.layout;
         let mut clock = ClockMap::new(sampling.device.oa_hz);
         for pair in stored.get_pairs()? {
@@ -257,7 +274,8 @@ impl Intervals {
     pub fn add_to(&self, sums: &mut Sums, columns: &[usize], rows: std::ops::Range<usize>) {
         for &column in columns.iter().filter(|&&column| self.moves(column)) {
             let advances = self.columns[column].steps[rows.clone()].iter();
-            sums.0[column] = sums.0[column].saturating_add(advances.fold(0, |sum, &step| sum.wrapping_add(step)));
+            sums.0[column] = sums.0[column]
+                .saturating_add(advances.fold(0, |sum, &step| sum.wrapping_add(step)));
         }
     }
 
@@ -268,10 +286,13 @@ impl Intervals {
 
     /// The context of each interval; `None` is an idle GPU.
     pub fn contexts(&self, layout: &Layout) -> Vec<Option<u32>> {
-        let Some([id, field]) = Self::context_columns(layout) else { return vec![None; self.len()] };
+        let Some([id, field]) = Self::context_columns(layout) else {
+            return vec![None; self.len()];
+        };
         let mut state = (self.info.context, self.columns[id].first, self.columns[field].first);
         let next = |(&id_step, &field_step): (&u64, &u64)| {
-            let (context, id, field) = (state.0, state.1.wrapping_add(id_step), state.2.wrapping_add(field_step));
+            let (context, id, field) =
+                (state.0, state.1.wrapping_add(id_step), state.2.wrapping_add(field_step));
             state = (layout.context_rule().after(context, id as u32, field as u32), id, field);
             context
         };

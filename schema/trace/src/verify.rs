@@ -2,7 +2,10 @@
 
 use std::io::{self, Write};
 
-use crate::{Damage, Entry, Error, EventChunk, FrameKind, Loss, LossKind, Sealed, Summary, Trace, Writer, ordered};
+use crate::{
+    Damage, Entry, Error, EventChunk, FrameKind, Loss, LossKind, Sealed, Summary, Trace, Writer,
+    ordered,
+};
 
 /// Decodes every frame and recomputes every cached sum. Open the trace with
 /// [`Trace::open_checked`], so that the bytes between frames are checked too.
@@ -13,11 +16,17 @@ pub fn verify(trace: &Trace) -> Result<Vec<Damage>, Error> {
         }
         let agrees = trace.chunk(entry, |chunk| {
             let cached = chunk.sums.clone();
-            cached == chunk.into_reports().sums(&trace.header().streams[entry.stream as usize].layout)
+            cached
+                == chunk.into_reports().sums(&trace.header().streams[entry.stream as usize].layout)
         })?;
         if agrees == Some(false) {
             let cause = "the chunk's cached sums differ from its reports".into();
-            trace.note_damage(Damage { offset: entry.offset, bytes: entry.bytes(), time: Some(entry.time), cause });
+            trace.note_damage(Damage {
+                offset: entry.offset,
+                bytes: entry.bytes(),
+                time: Some(entry.time),
+                cause,
+            });
         }
         Ok(())
     };
@@ -41,7 +50,10 @@ pub struct Repair {
 
 /// Writes a finished trace of everything readable, with fresh caches. What was damaged becomes
 /// a [`LossKind::Damaged`] loss.
-pub fn repair<E: From<Error> + From<io::Error> + Send>(trace: &Trace, out: impl Write + Send) -> Result<Repair, E> {
+pub fn repair<E: From<Error> + From<io::Error> + Send>(
+    trace: &Trace,
+    out: impl Write + Send,
+) -> Result<Repair, E> {
     enum Part {
         Reports(crate::ReportChunk),
         Other(Sealed),
@@ -49,8 +61,12 @@ pub fn repair<E: From<Error> + From<io::Error> + Send>(trace: &Trace, out: impl 
     let read = |entry: &Entry| -> Result<_, E> {
         let part = match entry.kind {
             FrameKind::REPORTS => trace.reports(entry)?.map(Part::Reports),
-            FrameKind::EVENTS => trace.events(entry)?.as_ref().map(Sealed::events).transpose()?.map(Part::Other),
-            _ => trace.frame(entry, |file, frame| Ok(Part::Other(Sealed::verbatim(*frame, frame.payload(file)?))))?,
+            FrameKind::EVENTS => {
+                trace.events(entry)?.as_ref().map(Sealed::events).transpose()?.map(Part::Other)
+            }
+            _ => trace.frame(entry, |file, frame| {
+                Ok(Part::Other(Sealed::verbatim(*frame, frame.payload(file)?)))
+            })?,
         };
         Ok(part.map(|part| (part, entry.time)))
     };
@@ -74,7 +90,9 @@ pub fn repair<E: From<Error> + From<io::Error> + Send>(trace: &Trace, out: impl 
         Ok(writer.append(&sealed)?)
     })?;
     for damage in trace.damage().chunks(4096) {
-        let losses = damage.iter().filter_map(|damage| Some(Loss::general(LossKind::Damaged, damage.time?, None)));
+        let losses = damage
+            .iter()
+            .filter_map(|damage| Some(Loss::general(LossKind::Damaged, damage.time?, None)));
         let chunk = EventChunk { losses: losses.collect(), ..EventChunk::default() };
         if !chunk.losses.is_empty() {
             writer.append(&Sealed::events(&chunk)?)?;

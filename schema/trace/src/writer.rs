@@ -8,7 +8,10 @@ use crate::frame::{self, FrameHeader, MAX_PAYLOAD_BYTES};
 use crate::message::{self, Message};
 use crate::reports::StoredChunk;
 use crate::trace_capnp::{events, reports};
-use crate::{Entry, EventChunk, FrameKind, Header, Malformed, ReportChunk, StreamTotals, Summary, TimeRange, index};
+use crate::{
+    Entry, EventChunk, FrameKind, Header, Malformed, ReportChunk, StreamTotals, Summary, TimeRange,
+    index,
+};
 
 /// A compressed frame that has no place in a file yet. Sealing is the costly part of writing,
 /// and can be done on any thread.
@@ -23,10 +26,20 @@ impl Sealed {
     fn new(kind: FrameKind, message: Option<&Message>, time: TimeRange) -> io::Result<Self> {
         let (payload, expanded) = message.map(message::compress).transpose()?.unwrap_or_default();
         if expanded.max(payload.len()) > MAX_PAYLOAD_BYTES as usize {
-            return Err(io::Error::other(format!("a frame of {expanded} bytes exceeds the limit of 32 MiB")));
+            return Err(io::Error::other(format!(
+                "a frame of {expanded} bytes exceeds the limit of 32 MiB"
+            )));
         }
         let required = kind != FrameKind::INDEX && kind != FrameKind::END;
-        let entry = Entry { offset: 0, kind, required, stream: 0, stored_bytes: payload.len() as u32, time, items: 0 };
+        let entry = Entry {
+            offset: 0,
+            kind,
+            required,
+            stream: 0,
+            stored_bytes: payload.len() as u32,
+            time,
+            items: 0,
+        };
         let (expanded_bytes, payload_checksum) = (expanded as u32, crc32fast::hash(&payload));
         let header = FrameHeader { entry, sequence: 0, expanded_bytes, payload_checksum };
         Ok(Self { header, payload, summary: Summary::default() })
@@ -40,13 +53,18 @@ impl Sealed {
         let mut sealed = Self::new(FrameKind::REPORTS, Some(&message), TimeRange { start, end })?;
         let reports = (chunk.new_reports(layout).len() / layout.size()) as u64;
         (sealed.header.entry.stream, sealed.header.entry.items) = (info.stream, reports as u32);
-        sealed.summary = Summary::of_reports(info.stream, StreamTotals { reports, sums }, &info.losses);
+        sealed.summary =
+            Summary::of_reports(info.stream, StreamTotals { reports, sums }, &info.losses);
         Ok(sealed)
     }
 
     /// Compresses a chunk of events.
     pub fn events(chunk: &EventChunk) -> io::Result<Self> {
-        let mut sealed = Self::new(FrameKind::EVENTS, Some(&chunk.to_message()), chunk.time().unwrap_or_default())?;
+        let mut sealed = Self::new(
+            FrameKind::EVENTS,
+            Some(&chunk.to_message()),
+            chunk.time().unwrap_or_default(),
+        )?;
         sealed.header.entry.items = chunk.spans.len() as u32;
         sealed.summary = Summary::of_events(chunk);
         Ok(sealed)
@@ -76,7 +94,11 @@ impl Sealed {
 
     /// The chunk that [`Self::events`] was given.
     pub fn to_events(&self) -> Result<EventChunk, Malformed> {
-        message::expand::<events::Owned, _>(&self.payload, self.header.expanded_bytes, EventChunk::read)
+        message::expand::<events::Owned, _>(
+            &self.payload,
+            self.header.expanded_bytes,
+            EventChunk::read,
+        )
     }
 }
 
@@ -96,8 +118,19 @@ impl<W: Write> Writer<W> {
     pub fn new(mut out: W, header: &Header) -> io::Result<Self> {
         out.write_all(&frame::preamble())?;
         let offset = frame::PREAMBLE_BYTES as u64;
-        let mut writer = Self { out, offset, sequence: 0, entries: Vec::new(), summary: Summary::default(), failed: false };
-        writer.write(&Sealed::new(FrameKind::HEADER, Some(&header.to_message()), TimeRange::default())?)?;
+        let mut writer = Self {
+            out,
+            offset,
+            sequence: 0,
+            entries: Vec::new(),
+            summary: Summary::default(),
+            failed: false,
+        };
+        writer.write(&Sealed::new(
+            FrameKind::HEADER,
+            Some(&header.to_message()),
+            TimeRange::default(),
+        )?)?;
         Ok(writer)
     }
 
@@ -106,7 +139,9 @@ impl<W: Write> Writer<W> {
             return Err(io::Error::other("an earlier write to the trace failed"));
         }
         let entry = Entry { offset: self.offset, ..sealed.header.entry };
-        self.out.write_all(&FrameHeader { entry, sequence: self.sequence, ..sealed.header }.to_bytes())?;
+        self.out.write_all(
+            &FrameHeader { entry, sequence: self.sequence, ..sealed.header }.to_bytes(),
+        )?;
         self.out.write_all(&sealed.payload)?;
         self.out.flush()?;
         self.failed = false;
@@ -135,10 +170,16 @@ impl<W: Write> Writer<W> {
         let mut index_offset = 0;
         if self.entries.len() <= index::MAX_ENTRIES {
             let message = index::to_message(&self.entries, &self.summary);
-            index_offset = self.write(&Sealed::new(FrameKind::INDEX, Some(&message), TimeRange::default())?)?.offset;
+            index_offset = self
+                .write(&Sealed::new(FrameKind::INDEX, Some(&message), TimeRange::default())?)?
+                .offset;
         }
         // The end frame has no time, and uses those fields for offsets.
-        self.write(&Sealed::new(FrameKind::END, None, TimeRange { start: index_offset, end: self.offset })?)?;
+        self.write(&Sealed::new(
+            FrameKind::END,
+            None,
+            TimeRange { start: index_offset, end: self.offset },
+        )?)?;
         Ok(self.out)
     }
 }

@@ -12,7 +12,9 @@ use crate::terminal::{print, print_json, wrap};
 
 /// Check that recording would work, and say how to fix what would not
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  gputrace doctor\n  sudo gputrace doctor --fix\n  gputrace doctor --self-test")]
+#[command(
+    after_help = "Example:\n  gputrace doctor\n  sudo gputrace doctor --fix\n  gputrace doctor --self-test"
+)]
 pub struct Args {
     #[command(flatten)]
     device: DeviceChoice,
@@ -54,7 +56,12 @@ impl Check {
         Self { name, level: Level::Ok, device: None, detail: detail.into(), remedy: None }
     }
 
-    fn with(level: Level, name: &'static str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
+    fn with(
+        level: Level,
+        name: &'static str,
+        detail: impl Into<String>,
+        remedy: impl Into<String>,
+    ) -> Self {
         Self { level, remedy: Some(remedy.into()), ..Self::ok(name, detail) }
     }
 
@@ -70,10 +77,16 @@ pub fn run(args: &Args) -> Result<Status> {
     }
     let mut checks = checks::all(&adapters);
     let passes = |checks: &[Check]| checks.iter().all(|check| check.level != Level::Fail);
-    let traces = if args.self_test && passes(&checks) { self_test::run(&adapters, &mut checks)? } else { Vec::new() };
+    let traces = if args.self_test && passes(&checks) {
+        self_test::run(&adapters, &mut checks)?
+    } else {
+        Vec::new()
+    };
     if args.format == TextOrJson::Json {
         let row = |check: &Check| json!({"name": check.name, "status": check.status(), "device": check.device, "detail": check.detail, "remedy": check.remedy});
-        print_json(&json!({"ok": passes(&checks), "checks": checks.iter().map(row).collect::<Vec<_>>(), "traces": traces}))?;
+        print_json(
+            &json!({"ok": passes(&checks), "checks": checks.iter().map(row).collect::<Vec<_>>(), "traces": traces}),
+        )?;
     } else {
         print(concat!("gputrace ", env!("CARGO_PKG_VERSION")))?;
         for check in &checks {
@@ -85,7 +98,10 @@ pub fn run(args: &Args) -> Result<Status> {
             ([], false) => "\nRecording counters would fail.".into(),
             (_, passed) => {
                 let outcome = if passed { "passed" } else { "FAILED" };
-                format!("\nThe self-test {outcome}. To report it, attach the text above and {}.", traces.join(", "))
+                format!(
+                    "\nThe self-test {outcome}. To report it, attach the text above and {}.",
+                    traces.join(", ")
+                )
             }
         })?;
     }

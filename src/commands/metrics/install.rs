@@ -62,7 +62,8 @@ impl Installer {
             self.altered.push(self.missing[place].0);
             return Ok(());
         }
-        std::fs::create_dir_all(&self.folder).with_context(|| format!("cannot make {}", self.folder.display()))?;
+        std::fs::create_dir_all(&self.folder)
+            .with_context(|| format!("cannot make {}", self.folder.display()))?;
         let mut file = output::begin(&self.path(name), true)?;
         file.write_all(&zstd::bulk::compress(&bytes, 3)?)?;
         // The definitions are public, and one folder may serve several users.
@@ -75,7 +76,10 @@ impl Installer {
     }
 
     fn take_folder(&mut self, folder: &Path) -> Result<()> {
-        Catalog::scan(folder).files().iter().try_for_each(|(name, path)| self.offer(name, || Ok(Catalog::read(path)?.into())))
+        Catalog::scan(folder)
+            .files()
+            .iter()
+            .try_for_each(|(name, path)| self.offer(name, || Ok(Catalog::read(path)?.into())))
     }
 
     fn take_tarball(&mut self, path: &Path) -> Result<()> {
@@ -95,19 +99,32 @@ impl Installer {
             let path = entry.path()?.into_owned();
             let packed = path.extension().is_some_and(|extension| extension == "zst");
             let name = Catalog::definition_name(&path).unwrap_or_default();
-            self.offer(&name, || if packed { read_limited(zstd::Decoder::new(entry)?) } else { read_limited(entry) })?;
+            self.offer(&name, || {
+                if packed { read_limited(zstd::Decoder::new(entry)?) } else { read_limited(entry) }
+            })?;
         }
         Ok(())
     }
 
     /// A mirror may be laid out as the repository is, by driver, or flat.
     fn download(&mut self, mirror: Option<&str>) -> Result<()> {
-        let config = ureq::Agent::config_builder().timeout_connect(Some(Duration::from_secs(20))).timeout_global(Some(Duration::from_secs(600)));
-        let agent = ureq::Agent::from(config.timeout_recv_response(Some(Duration::from_secs(60))).build());
+        let config = ureq::Agent::config_builder()
+            .timeout_connect(Some(Duration::from_secs(20)))
+            .timeout_global(Some(Duration::from_secs(600)));
+        let agent =
+            ureq::Agent::from(config.timeout_recv_response(Some(Duration::from_secs(60))).build());
         for &(name, origin, _) in self.missing.clone() {
             let base = mirror.unwrap_or(origin.base).trim_end_matches('/');
-            let folders = [format!("{base}/{}", origin.folder), format!("{base}/{}", origin.driver), base.into()];
-            for url in folders.iter().take(if mirror.is_some() { 3 } else { 1 }).map(|folder| format!("{folder}/oa-{name}.xml")) {
+            let folders = [
+                format!("{base}/{}", origin.folder),
+                format!("{base}/{}", origin.driver),
+                base.into(),
+            ];
+            for url in folders
+                .iter()
+                .take(if mirror.is_some() { 3 } else { 1 })
+                .map(|folder| format!("{folder}/oa-{name}.xml"))
+            {
                 let body = match agent.get(&url).call() {
                     Err(ureq::Error::StatusCode(404)) => continue,
                     response => response.with_context(|| format!("cannot download {url}; --from takes a folder, a tarball or a mirror"))?.into_body(),
@@ -127,28 +144,60 @@ pub fn run(args: &Args) -> Result<()> {
     // With a source and no GPU, whatever the source has is wanted.
     let lenient = platforms.is_empty() && !args.all;
     if lenient && args.from.is_none() {
-        bail!("this machine has no Intel GPU that gputrace knows; choose one with --platform, or take --all");
+        bail!(
+            "this machine has no Intel GPU that gputrace knows; choose one with --platform, or take --all"
+        );
     }
-    let wanted = |pin: &&Pin| platforms.is_empty() || platforms.iter().any(|platform| platform.definitions.contains(&pin.0));
-    let mut installer = Installer { folder: definitions::folder(), missing: Vec::new(), altered: Vec::new(), installed: 0 };
-    let (present, missing): (Vec<_>, _) =
-        PINS.iter().filter(wanted).partition(|pin| Catalog::read(&installer.path(pin.0)).is_ok_and(|text| is_genuine(pin, text.as_bytes())));
+    let wanted = |pin: &&Pin| {
+        platforms.is_empty()
+            || platforms.iter().any(|platform| platform.definitions.contains(&pin.0))
+    };
+    let mut installer = Installer {
+        folder: definitions::folder(),
+        missing: Vec::new(),
+        altered: Vec::new(),
+        installed: 0,
+    };
+    let (present, missing): (Vec<_>, _) = PINS.iter().filter(wanted).partition(|pin| {
+        Catalog::read(&installer.path(pin.0)).is_ok_and(|text| is_genuine(pin, text.as_bytes()))
+    });
     installer.missing = missing;
     match args.from.as_deref() {
         Some(path) if Path::new(path).is_dir() => installer.take_folder(Path::new(path))?,
-        Some(path) if !path.contains("://") => installer.take_tarball(Path::new(path)).with_context(|| format!("cannot read {path} as a tarball"))?,
+        Some(path) if !path.contains("://") => installer
+            .take_tarball(Path::new(path))
+            .with_context(|| format!("cannot read {path} as a tarball"))?,
         mirror => installer.download(mirror)?,
     }
-    let names = |altered: bool| Vec::from_iter(installer.missing.iter().filter(|pin| installer.altered.contains(&pin.0) == altered).map(|pin| format!("oa-{}.xml", pin.0)));
-    let (altered, absent, any) = (names(true), names(false), installer.installed > 0 || !present.is_empty());
+    let names = |altered: bool| {
+        Vec::from_iter(
+            installer
+                .missing
+                .iter()
+                .filter(|pin| installer.altered.contains(&pin.0) == altered)
+                .map(|pin| format!("oa-{}.xml", pin.0)),
+        )
+    };
+    let (altered, absent, any) =
+        (names(true), names(false), installer.installed > 0 || !present.is_empty());
     if any {
-        say(format!("installed {} in {}; {} there already", words::counted(installer.installed, "file", "files"), installer.folder.display(), present.len()));
+        say(format!(
+            "installed {} in {}; {} there already",
+            words::counted(installer.installed, "file", "files"),
+            installer.folder.display(),
+            present.len()
+        ));
     }
     match () {
-        _ if !altered.is_empty() => bail!("the SHA-256 checksum of {} is not that of the pinned revision, so it was not installed", altered.join(", ")),
+        _ if !altered.is_empty() => bail!(
+            "the SHA-256 checksum of {} is not that of the pinned revision, so it was not installed",
+            altered.join(", ")
+        ),
         _ if !any && absent.is_empty() => bail!("Intel publishes no metric sets for this GPU"),
         _ if !any && lenient => bail!("the source has none of Intel's oa-*.xml files"),
-        _ if !absent.is_empty() && !lenient => bail!("the source does not have {}", absent.join(", ")),
+        _ if !absent.is_empty() && !lenient => {
+            bail!("the source does not have {}", absent.join(", "))
+        }
         _ => Ok(()),
     }
 }

@@ -1,8 +1,7 @@
 //! The files that `metrics install` fetches, with the SHA-256 of each.
 
 /// IGT GPU Tools of 3 October 2025.
-const IGT: &str =
-    "https://gitlab.freedesktop.org/drm/igt-gpu-tools/-/raw/b3d809d537febc23792ab8d0eb6d13cf80d626c8";
+const IGT: &str = "https://gitlab.freedesktop.org/drm/igt-gpu-tools/-/raw/b3d809d537febc23792ab8d0eb6d13cf80d626c8";
 const MESA: &str = "https://gitlab.freedesktop.org/mesa/mesa/-/raw/mesa-26.1.6";
 
 /// A repository at a pinned revision, the folder in it, and the driver that the files are for.

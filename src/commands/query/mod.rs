@@ -70,7 +70,9 @@ impl Query<'_> {
         let default = match self.by {
             By::Transfer | By::Call => return Ok(Metrics::among(self.session, &[""; 0])),
             _ if self.format.is_some() || single_row => Metrics::all,
-            By::Kernel | By::Launch | By::Range => |session: &Session| Metrics::among(session, &["EuActive", "EuStall", "EuThreadOccupancy"]),
+            By::Kernel | By::Launch | By::Range => |session: &Session| {
+                Metrics::among(session, &["EuActive", "EuStall", "EuThreadOccupancy"])
+            },
             _ => Metrics::headline,
         };
         self.args.metrics.resolve(self.session, default)
@@ -83,29 +85,56 @@ impl Query<'_> {
 
     /// Shows a bar while `work` runs, unless that prints rows to the same terminal.
     fn working<T>(&self, prints: bool, work: impl FnOnce() -> T) -> T {
-        if prints && stdout().is_terminal() { work() } else { progress::during("reading", self.session.traces(), work) }
+        if prints && stdout().is_terminal() {
+            work()
+        } else {
+            progress::during("reading", self.session.traces(), work)
+        }
     }
 
     fn samples(&self) -> Result<()> {
         let (metrics, streams) = (self.metrics(false)?, self.session.streams());
         let samples = Samples::new(self.session, &self.filter, &metrics)?;
-        let Some(format) = self.format else { return text::samples(self.session, &samples, &metrics, self.args.metrics.metrics.is_empty()) };
-        let formatter = Formatter::new(format, Formatter::sample_keys(streams.len()), metrics.columns(), false);
+        let Some(format) = self.format else {
+            return text::samples(
+                self.session,
+                &samples,
+                &metrics,
+                self.args.metrics.metrics.is_empty(),
+            );
+        };
+        let formatter =
+            Formatter::new(format, Formatter::sample_keys(streams.len()), metrics.columns(), false);
         let mut sink = formatter.start(stdout());
-        samples.for_each(|chunk| anyhow::Ok(formatter.samples(&chunk, &streams[chunk.stream].label)), |rows| Ok(sink.write(&rows)?))?;
+        samples.for_each(
+            |chunk| anyhow::Ok(formatter.samples(&chunk, &streams[chunk.stream].label)),
+            |rows| Ok(sink.write(&rows)?),
+        )?;
         Ok(sink.finish(self.extra(Map::new()))?)
     }
 
     fn launches(&self) -> Result<()> {
-        let (metrics, timeline) = (self.metrics(false)?, Timeline::load(self.session, &self.filter)?);
+        let (metrics, timeline) =
+            (self.metrics(false)?, Timeline::load(self.session, &self.filter)?);
         let Some(format) = self.format else { return text::launches(&timeline, &metrics) };
         let formatter = Formatter::new(format, views::LAUNCH_KEYS, metrics.columns(), true);
         let mut sink = formatter.start(stdout());
-        views::launches(&timeline, &metrics, |table| anyhow::Ok(formatter.rows(&table.rows)), |rows| Ok(sink.write(&rows)?))?;
+        views::launches(
+            &timeline,
+            &metrics,
+            |table| anyhow::Ok(formatter.rows(&table.rows)),
+            |rows| Ok(sink.write(&rows)?),
+        )?;
         Ok(sink.finish(self.extra(Map::new()))?)
     }
 
-    fn emit(&self, table: &Table, metrics: &Metrics, members: Map<String, Value>, as_text: impl FnOnce() -> String) -> Result<()> {
+    fn emit(
+        &self,
+        table: &Table,
+        metrics: &Metrics,
+        members: Map<String, Value>,
+        as_text: impl FnOnce() -> String,
+    ) -> Result<()> {
         let Some(format) = self.format else { return Ok(crate::terminal::print(as_text())?) };
         let formatter = Formatter::new(format, table.keys, metrics.columns(), table.attributed);
         let mut sink = formatter.start(stdout());
@@ -128,14 +157,19 @@ impl Query<'_> {
             "transfer_ns": overview.transfer_ns, "idle_ns": overview.idle_ns,
             "verdict": verdict.as_ref().map(|verdict| verdict.limit.name()),
         });
-        let as_text = || text::kernels(self.session, (!focused).then_some(&overview), &table, &metrics);
+        let as_text =
+            || text::kernels(self.session, (!focused).then_some(&overview), &table, &metrics);
         self.emit(&table, &metrics, Map::from_iter([("summary".into(), summary)]), as_text)
     }
 
     fn frames(&self) -> Result<()> {
-        let (metrics, timeline) = (self.metrics(false)?, Timeline::load(self.session, &self.filter)?);
+        let (metrics, timeline) =
+            (self.metrics(false)?, Timeline::load(self.session, &self.filter)?);
         let table = self.working(false, || views::frames(&timeline, &metrics))?;
-        let mut frames: Vec<_> = timeline.spans(SpanKind::Frame).map(|(_, span)| (span.value, span.duration_ns)).collect();
+        let mut frames: Vec<_> = timeline
+            .spans(SpanKind::Frame)
+            .map(|(_, span)| (span.value, span.duration_ns))
+            .collect();
         let times = Times::of(frames.iter().map(|&(_, ns)| ns));
         frames.sort_by_key(|&(_, ns)| std::cmp::Reverse(ns));
         frames.truncate(5);
@@ -144,7 +178,9 @@ impl Query<'_> {
             "frames": times.count, "median_ns": known(times.median_ns), "p99_ns": known(times.p99_ns),
             "worst": frames.iter().map(|(frame, ns)| json!({"frame": frame, "total_ns": ns})).collect::<Vec<_>>(),
         });
-        self.emit(&table, &metrics, Map::from_iter([("summary".into(), summary)]), || text::frames(self.session, &table, &metrics, &times, &frames))
+        self.emit(&table, &metrics, Map::from_iter([("summary".into(), summary)]), || {
+            text::frames(self.session, &table, &metrics, &times, &frames)
+        })
     }
 
     fn simple(&self) -> Result<()> {
@@ -163,14 +199,21 @@ impl Query<'_> {
 
 pub fn run(args: &Args) -> Result<Status> {
     let session = input::open(&args.files)?;
-    let has_launches = || session.traces().iter().any(|trace| trace.summary().is_ok_and(|summary| summary.launches + summary.invalid > 0));
-    let by = args.by.unwrap_or_else(|| if args.filters.kernel.is_some() || has_launches() { By::Kernel } else { By::Total });
+    let has_launches = || {
+        session.traces().iter().any(|trace| {
+            trace.summary().is_ok_and(|summary| summary.launches + summary.invalid > 0)
+        })
+    };
+    let by = args.by.unwrap_or_else(|| {
+        if args.filters.kernel.is_some() || has_launches() { By::Kernel } else { By::Total }
+    });
     let format = match args.format {
         Format::Table => None,
         Format::Csv => Some(rows::Format::Csv),
         Format::Json => Some(rows::Format::Json),
     };
-    let query = Query { args, session: &session, filter: args.filters.resolve(&session)?, by, format };
+    let query =
+        Query { args, session: &session, filter: args.filters.resolve(&session)?, by, format };
     let result = match by {
         By::Kernel => query.kernels(),
         By::Launch => query.working(true, || query.launches()),

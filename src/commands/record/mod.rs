@@ -61,7 +61,13 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = duration, default_value = "1s", requires = "trigger", help_heading = "Flight recorder")]
     after: Duration,
     /// The most windows that triggers may save
-    #[arg(long, value_name = "N", default_value_t = 10, requires = "trigger", help_heading = "Flight recorder")]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 10,
+        requires = "trigger",
+        help_heading = "Flight recorder"
+    )]
     max_windows: u32,
     /// The command to run, with its arguments
     #[arg(trailing_var_arg = true, conflicts_with = "replay")]
@@ -84,7 +90,10 @@ impl Args {
 pub fn run(args: &Args) -> Result<Status> {
     let (has_command, replay) = (!args.command.is_empty(), args.sources.replay.as_deref());
     if !has_command && replay.is_none() && args.trigger.iter().any(Condition::needs_command) {
-        bail!(Usage("kernel and frame triggers need a command: gputrace record --trigger ... -- ./app".into()));
+        bail!(Usage(
+            "kernel and frame triggers need a command: gputrace record --trigger ... -- ./app"
+                .into()
+        ));
     }
     let mut supervisor = Supervisor::new()?;
     let capture = args.capture();
@@ -98,7 +107,9 @@ pub fn run(args: &Args) -> Result<Status> {
 
     // Nothing has a name yet, so a command that cannot start leaves no file and replaces none.
     let started = target.begin(&opened.header).and_then(|writer| {
-        probe.iter().try_for_each(|probe| supervisor.spawn(probe.command(&supervisor, &args.command)))?;
+        probe
+            .iter()
+            .try_for_each(|probe| supervisor.spawn(probe.command(&supervisor, &args.command)))?;
         Ok(writer)
     });
     let writer = match started {
@@ -112,14 +123,19 @@ pub fn run(args: &Args) -> Result<Status> {
     }
     if args.trigger.iter().any(Condition::is_key) {
         let control = control.clone();
-        std::thread::spawn(move || stdin().lines().map_while(Result::ok).for_each(|_| control.press_key()));
+        std::thread::spawn(move || {
+            stdin().lines().map_while(Result::ok).for_each(|_| control.press_key())
+        });
     }
     let (header, tally) = (opened.header.clone(), Arc::new(Mutex::default()));
     let counted = Arc::clone(&tally);
     let work = move || target.write(writer, windowed, &header, recording, &counted);
     // A status line would be written into the command's own output.
-    let mut progress = (!has_command && stderr().is_terminal()).then(|| summary::Progress::new(Arc::clone(&tally)));
-    let written = supervisor.run(&control, args.duration, windowed, work, || progress.iter_mut().for_each(summary::Progress::tick));
+    let mut progress = (!has_command && stderr().is_terminal())
+        .then(|| summary::Progress::new(Arc::clone(&tally)));
+    let written = supervisor.run(&control, args.duration, windowed, work, || {
+        progress.iter_mut().for_each(summary::Progress::tick)
+    });
     drop(progress);
 
     let tally = tally.lock().unwrap_or_else(std::sync::PoisonError::into_inner);

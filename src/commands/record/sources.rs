@@ -7,7 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use gputrace_record::{Adapter, Collector, Gpu, Injection, Refusal, Replay, Source, Stream, User, host_header, setup};
+use gputrace_record::{
+    Adapter, Collector, Gpu, Injection, Refusal, Replay, Source, Stream, User, host_header, setup,
+};
 use gputrace_trace::{Header, Trace};
 
 use super::supervisor::Supervisor;
@@ -64,28 +66,45 @@ impl SourceOptions {
         let absence = if setup::is_wsl() { remedy::WSL } else { "this machine has no Intel GPU" };
         match (adapters.is_empty(), has_command) {
             (true, true) => say(format!("{absence}; recording launches alone")),
-            (true, false) => bail!("{absence}, and there is no command whose launches to record. `gputrace doctor` looks for the reason"),
+            (true, false) => bail!(
+                "{absence}, and there is no command whose launches to record. `gputrace doctor` looks for the reason"
+            ),
             _ => {}
         }
         let failure = |adapter: &Adapter, refusal: &Refusal| {
-            let others = if adapters.len() > 1 { ", or choose another GPU with --device" } else { "" };
-            anyhow!("no counters from {}: {refusal}.\n  {}\n  To record launches alone, add --no-counters{others}.", label(adapter), remedy::of(refusal))
+            let others =
+                if adapters.len() > 1 { ", or choose another GPU with --device" } else { "" };
+            anyhow!(
+                "no counters from {}: {refusal}.\n  {}\n  To record launches alone, add --no-counters{others}.",
+                label(adapter),
+                remedy::of(refusal)
+            )
         };
         let (mut streams, mut unable) = (Vec::new(), Vec::new());
         for adapter in &adapters {
             match self.start(adapter, &self.metric_set)? {
                 Ok(stream) => streams.push(stream),
-                Err(Refusal::Busy { by_gputrace, holder }) if has_command && (by_gputrace || (holder.is_none() && gputrace_record::rank().is_some())) => {
-                    say(format!("a sibling has the counter stream of {}; recording launches alone there. Query the traces together for counters", label(adapter)));
+                Err(Refusal::Busy { by_gputrace, holder })
+                    if has_command
+                        && (by_gputrace
+                            || (holder.is_none() && gputrace_record::rank().is_some())) =>
+                {
+                    say(format!(
+                        "a sibling has the counter stream of {}; recording launches alone there. Query the traces together for counters",
+                        label(adapter)
+                    ));
                 }
                 Err(refusal) if refusal.is_permanent() => unable.push((adapter, refusal)),
                 Err(refusal) => return Err(failure(adapter, &refusal)),
             }
         }
-        if let Some((adapter, refusal)) = unable.first().filter(|_| unable.len() == adapters.len()) {
+        if let Some((adapter, refusal)) = unable.first().filter(|_| unable.len() == adapters.len())
+        {
             return Err(failure(adapter, refusal));
         }
-        unable.iter().for_each(|(adapter, refusal)| say(format!("warning: no counters from {}: {refusal}", label(adapter))));
+        unable.iter().for_each(|(adapter, refusal)| {
+            say(format!("warning: no counters from {}: {refusal}", label(adapter)))
+        });
         Ok(streams)
     }
 
@@ -96,17 +115,33 @@ impl SourceOptions {
     pub fn open_paced(&self, command: &[OsString], realtime: bool) -> Result<Opened> {
         if let Some(path) = &self.replay {
             let trace = Arc::new(Trace::open(path)?);
-            let origin = format!("replay of a trace {}", trace.header().origin.trim_start_matches("replay of a trace "));
-            let header = Header { writer: Header::new("").writer, origin, ..trace.header().clone() };
-            return Ok(Opened { header, sources: vec![Replay::new(Arc::clone(&trace), realtime).into()], replayed: Some(trace) });
+            let origin = format!(
+                "replay of a trace {}",
+                trace.header().origin.trim_start_matches("replay of a trace ")
+            );
+            let header =
+                Header { writer: Header::new("").writer, origin, ..trace.header().clone() };
+            return Ok(Opened {
+                header,
+                sources: vec![Replay::new(Arc::clone(&trace), realtime).into()],
+                replayed: Some(trace),
+            });
         }
         if self.no_counters && command.is_empty() {
-            bail!(Usage("with --no-counters there must be a command whose launches to record".into()));
+            bail!(Usage(
+                "with --no-counters there must be a command whose launches to record".into()
+            ));
         }
-        let streams = if self.no_counters { Vec::new() } else { self.streams(!command.is_empty())? };
-        let mut header = host_header(command.iter().map(|word| word.to_string_lossy().into()).collect());
+        let streams =
+            if self.no_counters { Vec::new() } else { self.streams(!command.is_empty())? };
+        let mut header =
+            host_header(command.iter().map(|word| word.to_string_lossy().into()).collect());
         header.streams.extend(streams.iter().map(|stream| stream.sampling.clone()));
-        Ok(Opened { header, sources: streams.into_iter().map(Source::from).collect(), replayed: None })
+        Ok(Opened {
+            header,
+            sources: streams.into_iter().map(Source::from).collect(),
+            replayed: None,
+        })
     }
 }
 
@@ -120,7 +155,10 @@ impl Probe {
     pub fn prepare() -> Result<(Self, Collector)> {
         let user = User::behind_sudo();
         let collector = Collector::listen(user.as_ref())?;
-        Ok((Self { environment: Injection::install(user.is_some())?.environment(&collector), user }, collector))
+        Ok((
+            Self { environment: Injection::install(user.is_some())?.environment(&collector), user },
+            collector,
+        ))
     }
 
     pub fn command(&self, supervisor: &Supervisor, words: &[OsString]) -> Command {

@@ -27,7 +27,11 @@ impl Progress {
 
     pub fn tick(&mut self) {
         let tally = self.tally.lock().unwrap_or_else(PoisonError::into_inner);
-        self.bar.set_message(format!("recording: {}, {}", words::counted(tally.reports(), "report", "reports"), losses(&tally)));
+        self.bar.set_message(format!(
+            "recording: {}, {}",
+            words::counted(tally.reports(), "report", "reports"),
+            losses(&tally)
+        ));
         self.bar.tick();
     }
 }
@@ -39,7 +43,9 @@ impl Drop for Progress {
 }
 
 fn losses(tally: &Summary) -> String {
-    match tally.losses.iter().filter(|loss| loss.kind != LossKind::Paused).count() as u64 + tally.losses_omitted {
+    match tally.losses.iter().filter(|loss| loss.kind != LossKind::Paused).count() as u64
+        + tally.losses_omitted
+    {
         0 => "no losses".into(),
         count => words::counted(count, "loss", "losses"),
     }
@@ -57,7 +63,10 @@ fn warnings(header: &Header, outcome: &Outcome, tally: &Summary) -> Vec<String> 
     }
     let (mut warnings, mut busiest) = (Vec::new(), 0.0);
     for (index, sampling) in header.streams.iter().enumerate() {
-        let (gpu, period) = (&sampling.device.pci_address, words::duration(sampling.ticks_to_ns(sampling.period_ticks)));
+        let (gpu, period) = (
+            &sampling.device.pci_address,
+            words::duration(sampling.ticks_to_ns(sampling.period_ticks)),
+        );
         match tally.streams.get(index).filter(|totals| totals.reports > 0) {
             None => warnings.push(format!("no reports came from {gpu}, although its stream opened with a period of {period}; run `gputrace doctor --self-test`")),
             Some(_) if !outcome.timer_reports[index] => warnings.push(format!("no timer reports came from {gpu}, only context switches, so its sampling timer is not running; run `gputrace doctor --self-test`")),
@@ -68,18 +77,46 @@ fn warnings(header: &Header, outcome: &Outcome, tally: &Summary) -> Vec<String> 
         warnings.push("the reports' timestamps disagree with the GPU's clock, so their times are wrong; run `gputrace doctor --self-test`".into());
     }
     if !header.command.is_empty() && tally.launches + tally.transfers + tally.invalid == 0 {
-        let start = if busiest > BUSY_PERCENT { format!("the GPU was {busiest:.0}% busy, but no launches were seen") } else { "no launches were seen".into() };
+        let start = if busiest > BUSY_PERCENT {
+            format!("the GPU was {busiest:.0}% busy, but no launches were seen")
+        } else {
+            "no launches were seen".into()
+        };
         if outcome.processes == 0 {
             warnings.push(format!("{start}: the command used neither OpenCL nor Level Zero, or it cleared its environment, is setuid or is linked statically"));
         } else if busiest > BUSY_PERCENT {
             warnings.push(format!("{start}: the work was graphics, another program's, or enqueued in a way that is not traced"));
         }
     }
-    let dropped = |kind| tally.losses.iter().filter(|loss| loss.kind == kind).map(|loss| loss.count.unwrap_or(1)).reduce(u64::saturating_add);
-    warnings.extend(dropped(LossKind::EventsDropped).map(|count| format!("{} not recorded: unfinished at exit, or made faster than could be stored", words::counted(count, "launch or call was", "launches or calls were"))));
-    warnings.extend(dropped(LossKind::ReportsDropped).map(|count| format!("the disk fell behind, and about {} dropped", words::counted(count, "report was", "reports were"))));
-    warnings.extend(dropped(LossKind::BufferLost).map(|_| "the driver's buffer overflowed; a longer --period avoids that".into()));
-    warnings.extend(outcome.garbled.iter().map(|pid| format!("process {pid} sent invalid data, and was not listened to after that")));
+    let dropped = |kind| {
+        tally
+            .losses
+            .iter()
+            .filter(|loss| loss.kind == kind)
+            .map(|loss| loss.count.unwrap_or(1))
+            .reduce(u64::saturating_add)
+    };
+    warnings.extend(dropped(LossKind::EventsDropped).map(|count| {
+        format!(
+            "{} not recorded: unfinished at exit, or made faster than could be stored",
+            words::counted(count, "launch or call was", "launches or calls were")
+        )
+    }));
+    warnings.extend(dropped(LossKind::ReportsDropped).map(|count| {
+        format!(
+            "the disk fell behind, and about {} dropped",
+            words::counted(count, "report was", "reports were")
+        )
+    }));
+    warnings.extend(
+        dropped(LossKind::BufferLost)
+            .map(|_| "the driver's buffer overflowed; a longer --period avoids that".into()),
+    );
+    warnings.extend(
+        outcome.garbled.iter().map(|pid| {
+            format!("process {pid} sent invalid data, and was not listened to after that")
+        }),
+    );
     warnings
 }
 
@@ -89,18 +126,27 @@ pub fn report(header: &Header, written: &Written, tally: &Summary, live: bool) -
     let failed = failure.is_some() || outcome.failure.is_some();
     failure.iter().for_each(|failure| say(format!("error: recording stopped: {failure:#}")));
     match &outcome.failure {
-        Some(error @ Error::Refused { refusal, .. }) => say(format!("error: recording stopped: {error}. {}", remedy::of(refusal))),
+        Some(error @ Error::Refused { refusal, .. }) => {
+            say(format!("error: recording stopped: {error}. {}", remedy::of(refusal)))
+        }
         Some(error) => say(format!("error: recording stopped: {error}")),
         None => {}
     }
     if live && !failed {
-        warnings(header, outcome, tally).iter().for_each(|warning| say(format!("warning: {warning}")));
+        warnings(header, outcome, tally)
+            .iter()
+            .for_each(|warning| say(format!("warning: {warning}")));
     }
     for trigger in &outcome.triggers {
         match (trigger.fired, trigger.unsaved) {
-            (0, _) => say(format!("the trigger '{}' never fired: {}", trigger.condition, trigger.nearest)),
+            (0, _) => {
+                say(format!("the trigger '{}' never fired: {}", trigger.condition, trigger.nearest))
+            }
             (_, 0) => {}
-            (_, unsaved) => say(format!("the trigger '{}' fired {unsaved} more times after --max-windows was reached", trigger.condition)),
+            (_, unsaved) => say(format!(
+                "the trigger '{}' fired {unsaved} more times after --max-windows was reached",
+                trigger.condition
+            )),
         }
     }
     if let Some(path) = paths.first().filter(|path| path.is_file()) {
@@ -108,8 +154,18 @@ pub fn report(header: &Header, written: &Written, tally: &Summary, live: bool) -
         if !header.streams.is_empty() {
             parts.insert(0, words::counted(tally.reports(), "report", "reports"));
         }
-        let size = words::bytes(paths.iter().filter_map(|path| path.metadata().ok()).map(|found| found.len() as f64).sum());
-        let files = if paths.len() == 1 { path.display().to_string() } else { format!("{} traces", paths.len()) };
+        let size = words::bytes(
+            paths
+                .iter()
+                .filter_map(|path| path.metadata().ok())
+                .map(|found| found.len() as f64)
+                .sum(),
+        );
+        let files = if paths.len() == 1 {
+            path.display().to_string()
+        } else {
+            format!("{} traces", paths.len())
+        };
         say(format!("recorded {}; wrote {files} ({size})", parts.join(", ")));
         say(format!("next: gputrace query {}", typed(path)));
     }

@@ -42,14 +42,23 @@ impl Supervisor {
         let (launcher, (waker, signals)) = (Launcher::before_handlers(), channel());
         // With a handler for SIGXFSZ, a file size limit is a write error and not a kill.
         let wanted = [SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGCHLD, SIGXFSZ];
-        let wanted = wanted.into_iter().filter(|&signal| signal != SIGHUP || !launcher.was_ignored(SIGHUP));
+        let wanted =
+            wanted.into_iter().filter(|&signal| signal != SIGHUP || !launcher.was_ignored(SIGHUP));
         let (mut arriving, sender) = (SignalsInfo::<WithOrigin>::new(wanted)?, waker.clone());
-        std::thread::spawn(move || arriving.forever().try_for_each(|origin| sender.send((origin.signal, origin.process.is_some()))));
+        std::thread::spawn(move || {
+            arriving
+                .forever()
+                .try_for_each(|origin| sender.send((origin.signal, origin.process.is_some())))
+        });
         Ok(Self { launcher, signals, waker, child: None, status: None })
     }
 
     pub fn spawn(&mut self, mut command: Command) -> Result<()> {
-        self.child = Some(command.spawn().with_context(|| format!("cannot run {}", command.get_program().display()))?);
+        self.child = Some(
+            command
+                .spawn()
+                .with_context(|| format!("cannot run {}", command.get_program().display()))?,
+        );
         Ok(())
     }
 
@@ -76,11 +85,20 @@ impl Supervisor {
             _ => Event::Wake,
         };
         // A hang-up goes only to the session's leader, which may be us.
-        if signal == SIGHUP || (from_process && (matches!(event, Event::Interrupt | Event::Terminate) || (signal == SIGUSR1 && !saves))) {
+        if signal == SIGHUP
+            || (from_process
+                && (matches!(event, Event::Interrupt | Event::Terminate)
+                    || (signal == SIGUSR1 && !saves)))
+        {
             self.signal_command(signal);
         }
         if let Some(Ok(Some(exit))) = self.child.as_mut().map(Child::try_wait) {
-            (self.child, self.status) = (None, Some(Status(exit.code().or(exit.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)));
+            (self.child, self.status) = (
+                None,
+                Some(Status(
+                    exit.code().or(exit.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+                )),
+            );
         }
         event
     }
@@ -99,30 +117,46 @@ impl Supervisor {
             let _ = done.send(work());
             let _ = waker.send((0, false));
         });
-        let (mut deadline, mut stopped_at) = (duration.map(|duration| Instant::now() + duration), None::<Instant>);
+        let (mut deadline, mut stopped_at) =
+            (duration.map(|duration| Instant::now() + duration), None::<Instant>);
         loop {
-            let timeout = deadline.and_then(|deadline| deadline.checked_duration_since(Instant::now())).map_or(TICK, |left| left.min(TICK));
-            let now_or_after = |grace| Some(deadline.unwrap_or(Instant::now() + grace).min(Instant::now() + grace));
+            let timeout = deadline
+                .and_then(|deadline| deadline.checked_duration_since(Instant::now()))
+                .map_or(TICK, |left| left.min(TICK));
+            let now_or_after = |grace| {
+                Some(deadline.unwrap_or(Instant::now() + grace).min(Instant::now() + grace))
+            };
             match self.next(timeout, saves) {
                 Event::Save => control.save(),
                 Event::TogglePause => control.toggle_pause(),
                 // Finishing can hang on a stalled disk. What is written so far is readable.
-                Event::Interrupt | Event::Terminate if !self.command_is_running() && stopped_at.is_some_and(|at| at.elapsed() > GRACE) => {
-                    crate::terminal::say("error: gave up waiting for the disk; the trace ends early");
+                Event::Interrupt | Event::Terminate
+                    if !self.command_is_running()
+                        && stopped_at.is_some_and(|at| at.elapsed() > GRACE) =>
+                {
+                    crate::terminal::say(
+                        "error: gave up waiting for the disk; the trace ends early",
+                    );
                     std::process::exit(1);
                 }
-                Event::Interrupt | Event::Terminate if !self.command_is_running() => deadline = now_or_after(Duration::ZERO),
+                Event::Interrupt | Event::Terminate if !self.command_is_running() => {
+                    deadline = now_or_after(Duration::ZERO)
+                }
                 Event::Terminate => deadline = now_or_after(GRACE),
                 Event::Interrupt | Event::Wake => {}
             }
-            if self.command_has_ended() || deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+            if self.command_has_ended()
+                || deadline.is_some_and(|deadline| deadline <= Instant::now())
+            {
                 stopped_at.get_or_insert_with(Instant::now);
                 control.stop();
             }
             let finished = worker.is_finished();
             match result.try_recv() {
                 Ok(result) => return result,
-                Err(_) if finished => std::panic::resume_unwind(worker.join().err().unwrap_or(Box::new(()))),
+                Err(_) if finished => {
+                    std::panic::resume_unwind(worker.join().err().unwrap_or(Box::new(())))
+                }
                 Err(_) => tick(),
             }
         }

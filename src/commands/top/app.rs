@@ -11,7 +11,9 @@ use anyhow::{Context, Result};
 use gputrace_hardware::{Platform, Sampling};
 use gputrace_record::{Adapter, Collector, Control, Outcome, Output, Recording, Settings, Source};
 use gputrace_trace::{Header, Sealed, TimeRange};
-use ratatui::crossterm::event::{self, Event as Input, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use ratatui::crossterm::event::{
+    self, Event as Input, KeyCode, KeyEvent, KeyEventKind, KeyModifiers,
+};
 
 use super::history::{History, SAVED_NS, STEP_NS};
 use super::{Args, CHUNK, choose, screen};
@@ -29,11 +31,27 @@ struct Feed {
 }
 
 impl Feed {
-    fn start(streams: &[Sampling], sources: Vec<Source>, collector: Option<Collector>, frames: Sender<Sealed>) -> Result<Self> {
-        let mut recording = Recording::start(streams, sources, collector, Settings { chunk: CHUNK, ..Settings::default() })?;
+    fn start(
+        streams: &[Sampling],
+        sources: Vec<Source>,
+        collector: Option<Collector>,
+        frames: Sender<Sealed>,
+    ) -> Result<Self> {
+        let mut recording = Recording::start(
+            streams,
+            sources,
+            collector,
+            Settings { chunk: CHUNK, ..Settings::default() },
+        )?;
         let control = recording.control();
         let thread = std::thread::spawn(move || {
-            let _ = recording.try_for_each(|output| if let Output::Frame(frame) = output { frames.send(frame).map_err(drop) } else { Ok(()) });
+            let _ = recording.try_for_each(|output| {
+                if let Output::Frame(frame) = output {
+                    frames.send(frame).map_err(drop)
+                } else {
+                    Ok(())
+                }
+            });
             recording.finish()
         });
         Ok(Self { control, thread })
@@ -41,7 +59,11 @@ impl Feed {
 
     fn finish(self) -> Result<()> {
         self.control.stop();
-        self.thread.join().ok().and_then(|outcome| outcome.failure).map_or(Ok(()), |failure| Err(failure.into()))
+        self.thread
+            .join()
+            .ok()
+            .and_then(|outcome| outcome.failure)
+            .map_or(Ok(()), |failure| Err(failure.into()))
     }
 }
 
@@ -55,7 +77,11 @@ pub struct Picker {
 
 impl Picker {
     pub fn matches(&self) -> Vec<&str> {
-        self.items.iter().map(String::as_str).filter(|item| item.to_lowercase().contains(&self.typed.to_lowercase())).collect()
+        self.items
+            .iter()
+            .map(String::as_str)
+            .filter(|item| item.to_lowercase().contains(&self.typed.to_lowercase()))
+            .collect()
     }
 }
 
@@ -78,15 +104,30 @@ pub struct App<'a> {
 impl App<'_> {
     fn symbols(&self, names: &[String]) -> Result<Vec<String>> {
         let program = self.history.programs.get(self.stream).cloned().unwrap_or_default();
-        Ok(choose(&program, names)?.into_iter().map(|output| program.outputs()[output].metric.symbol.clone()).collect())
+        Ok(choose(&program, names)?
+            .into_iter()
+            .map(|output| program.outputs()[output].metric.symbol.clone())
+            .collect())
     }
 
     fn pick(&mut self, of_sets: bool) -> Result<()> {
-        let sampling = self.history.header.streams.get(self.stream).context("there are no counters")?;
+        let sampling =
+            self.history.header.streams.get(self.stream).context("there are no counters")?;
         let items = match of_sets {
-            true if self.args.sources.replay.is_some() => anyhow::bail!("a replay has only the set that it was recorded with"),
-            true => definitions::catalog().sets(Platform::find(sampling.device.pci_id)?)?.into_iter().map(|set| set.symbol).collect(),
-            false => self.history.programs[self.stream].outputs().iter().map(|output| output.metric.symbol.clone()).filter(|symbol| !self.shown.contains(symbol)).collect(),
+            true if self.args.sources.replay.is_some() => {
+                anyhow::bail!("a replay has only the set that it was recorded with")
+            }
+            true => definitions::catalog()
+                .sets(Platform::find(sampling.device.pci_id)?)?
+                .into_iter()
+                .map(|set| set.symbol)
+                .collect(),
+            false => self.history.programs[self.stream]
+                .outputs()
+                .iter()
+                .map(|output| output.metric.symbol.clone())
+                .filter(|symbol| !self.shown.contains(symbol))
+                .collect(),
         };
         self.picker = Some(Picker { of_sets, items, typed: String::new(), selected: 0 });
         Ok(())
@@ -99,14 +140,30 @@ impl App<'_> {
         self.frames.1.try_iter().for_each(drop);
         let (adapters, mut streams, mut refused) = (Adapter::all(), Vec::new(), None);
         for (index, old) in self.history.header.streams.iter().enumerate() {
-            let start = |set: &str| anyhow::Ok(self.args.sources.start(Adapter::choose(&adapters, &old.device.pci_address)?, set)??);
-            streams.push(start(if index == self.stream { set } else { &old.set.symbol }).or_else(|error| {
-                refused = Some(error);
-                start(&old.set.symbol)
-            })?);
+            let start = |set: &str| {
+                anyhow::Ok(
+                    self.args
+                        .sources
+                        .start(Adapter::choose(&adapters, &old.device.pci_address)?, set)??,
+                )
+            };
+            streams.push(start(if index == self.stream { set } else { &old.set.symbol }).or_else(
+                |error| {
+                    refused = Some(error);
+                    start(&old.set.symbol)
+                },
+            )?);
         }
-        let header = Header { streams: streams.iter().map(|stream| stream.sampling.clone()).collect(), ..self.history.header.clone() };
-        self.counters = Some(Feed::start(&header.streams, streams.into_iter().map(Source::from).collect(), None, self.frames.0.clone())?);
+        let header = Header {
+            streams: streams.iter().map(|stream| stream.sampling.clone()).collect(),
+            ..self.history.header.clone()
+        };
+        self.counters = Some(Feed::start(
+            &header.streams,
+            streams.into_iter().map(Source::from).collect(),
+            None,
+            self.frames.0.clone(),
+        )?);
         (self.history, self.paused_at) = (History::new(header)?, None);
         self.keep_metrics()?;
         refused.map_or(Ok(()), Err)
@@ -114,7 +171,12 @@ impl App<'_> {
 
     /// Keeps the metrics that a new set or GPU also has.
     fn keep_metrics(&mut self) -> Result<()> {
-        let kept: Vec<_> = self.shown.iter().filter(|symbol| self.history.programs[self.stream].find(symbol).is_some()).cloned().collect();
+        let kept: Vec<_> = self
+            .shown
+            .iter()
+            .filter(|symbol| self.history.programs[self.stream].find(symbol).is_some())
+            .cloned()
+            .collect();
         (self.shown, self.selected) = (self.symbols(&kept)?, 0);
         Ok(())
     }
@@ -146,7 +208,8 @@ impl App<'_> {
         if let Some(picker) = self.picker.take() {
             return self.picker_key(picker, key);
         }
-        let (last, intervals) = (self.shown.len().saturating_sub(1), INTERVALS_MS.map(|ms| ms * 1_000_000));
+        let (last, intervals) =
+            (self.shown.len().saturating_sub(1), INTERVALS_MS.map(|ms| ms * 1_000_000));
         let (above, below) = (self.selected.saturating_sub(1), (self.selected + 1).min(last));
         match key {
             KeyCode::Up | KeyCode::Char('k') => self.selected = above,
@@ -160,16 +223,35 @@ impl App<'_> {
                 self.selected = self.selected.min(last - 1);
             }
             KeyCode::Char(c @ ('a' | 'm')) => self.pick(c == 'm')?,
-            KeyCode::Char('+' | '=') => self.interval_ns = intervals.into_iter().find(|&ns| ns > self.interval_ns).unwrap_or(self.interval_ns),
-            KeyCode::Char('-') => self.interval_ns = intervals.into_iter().rfind(|&ns| ns < self.interval_ns).unwrap_or(self.interval_ns),
-            KeyCode::Char('p' | ' ') => self.paused_at = self.paused_at.xor(Some(self.history.now_ns)),
+            KeyCode::Char('+' | '=') => {
+                self.interval_ns = intervals
+                    .into_iter()
+                    .find(|&ns| ns > self.interval_ns)
+                    .unwrap_or(self.interval_ns)
+            }
+            KeyCode::Char('-') => {
+                self.interval_ns = intervals
+                    .into_iter()
+                    .rfind(|&ns| ns < self.interval_ns)
+                    .unwrap_or(self.interval_ns)
+            }
+            KeyCode::Char('p' | ' ') => {
+                self.paused_at = self.paused_at.xor(Some(self.history.now_ns))
+            }
             KeyCode::Char('g') if self.history.programs.len() > 1 => {
                 self.stream = (self.stream + 1) % self.history.programs.len();
                 self.keep_metrics()?;
             }
             KeyCode::Char('s') => {
-                let window = TimeRange { start: self.history.now_ns.saturating_sub(SAVED_NS), end: u64::MAX };
-                self.message = format!("saved {}", save_numbered("trace", |out| self.history.ring.save(window, out).map(drop))?.display());
+                let window = TimeRange {
+                    start: self.history.now_ns.saturating_sub(SAVED_NS),
+                    end: u64::MAX,
+                };
+                self.message = format!(
+                    "saved {}",
+                    save_numbered("trace", |out| self.history.ring.save(window, out).map(drop))?
+                        .display()
+                );
             }
             _ => {}
         }
@@ -193,15 +275,25 @@ impl App<'_> {
                 self.message = "the replay has ended".into();
             }
             terminal.draw(|frame| screen::draw(frame, self))?;
-            if matches!(supervisor.next(Duration::ZERO, false), Event::Interrupt | Event::Terminate) || supervisor.command_has_ended() {
+            if matches!(supervisor.next(Duration::ZERO, false), Event::Interrupt | Event::Terminate)
+                || supervisor.command_has_ended()
+            {
                 break;
             }
             match event::poll(Duration::from_millis(50))?.then(event::read).transpose()? {
-                Some(Input::Key(KeyEvent { code: KeyCode::Char('c'), modifiers: KeyModifiers::CONTROL, .. })) => {
+                Some(Input::Key(KeyEvent {
+                    code: KeyCode::Char('c'),
+                    modifiers: KeyModifiers::CONTROL,
+                    ..
+                })) => {
                     supervisor.signal_command(signal_hook::consts::SIGINT);
                     break;
                 }
-                Some(Input::Key(KeyEvent { code: KeyCode::Char('q'), .. })) if self.picker.is_none() => break,
+                Some(Input::Key(KeyEvent { code: KeyCode::Char('q'), .. }))
+                    if self.picker.is_none() =>
+                {
+                    break;
+                }
                 Some(Input::Key(KeyEvent { code, kind: KeyEventKind::Press, .. })) => {
                     self.message.clear();
                     self.key(code).unwrap_or_else(|error| self.message = format!("{error:#}"));
@@ -232,7 +324,8 @@ fn follow(mut output: File, supervisor: &mut Supervisor) -> Result<()> {
 pub fn run(args: &Args) -> Result<Status> {
     let (mut supervisor, frames) = (Supervisor::new()?, channel());
     let opened = args.sources.open_paced(&args.command, true)?;
-    let replays_launches = opened.replayed.as_ref().is_some_and(|trace| trace.event_entries().next().is_some());
+    let replays_launches =
+        opened.replayed.as_ref().is_some_and(|trace| trace.event_entries().next().is_some());
     let mut app = App {
         args,
         history: History::new(opened.header.clone())?,
@@ -249,15 +342,22 @@ pub fn run(args: &Args) -> Result<Status> {
     };
     app.shown = app.symbols(&args.metrics)?;
     if !opened.sources.is_empty() {
-        app.counters = Some(Feed::start(&opened.header.streams, opened.sources, None, app.frames.0.clone())?);
+        app.counters =
+            Some(Feed::start(&opened.header.streams, opened.sources, None, app.frames.0.clone())?);
     }
     // Launches have a recording of their own, which goes on when the set is switched.
     let mut traced = None;
     if !args.command.is_empty() {
         let ((probe, collector), output) = (Probe::prepare()?, tempfile::NamedTempFile::new()?);
         let mut command = probe.command(&supervisor, &args.command);
-        command.stdin(Stdio::null()).stdout(output.as_file().try_clone()?).stderr(output.as_file().try_clone()?);
-        traced = Some((Feed::start(&[], Vec::new(), Some(collector), app.frames.0.clone())?, output.reopen()?));
+        command
+            .stdin(Stdio::null())
+            .stdout(output.as_file().try_clone()?)
+            .stderr(output.as_file().try_clone()?);
+        traced = Some((
+            Feed::start(&[], Vec::new(), Some(collector), app.frames.0.clone())?,
+            output.reopen()?,
+        ));
         supervisor.spawn(command)?;
     }
     let shown = app.run(&mut supervisor).and(app.counters.take().map_or(Ok(()), Feed::finish));
@@ -266,5 +366,8 @@ pub fn run(args: &Args) -> Result<Status> {
         follow(output, &mut supervisor)?;
     }
     shown?;
-    opened.replayed.map_or_else(|| supervisor.wait(), |trace| Ok(crate::input::conclude(std::slice::from_ref(&trace))))
+    opened.replayed.map_or_else(
+        || supervisor.wait(),
+        |trace| Ok(crate::input::conclude(std::slice::from_ref(&trace))),
+    )
 }

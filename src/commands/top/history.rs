@@ -24,10 +24,16 @@ pub struct Bucket {
 }
 
 /// Calls `visit` with each sample of a frame of reports.
-pub fn for_each_sample(frame: &Sealed, sampling: &Sampling, mut visit: impl FnMut(TimeRange, &[u8], &[u8])) {
+pub fn for_each_sample(
+    frame: &Sealed,
+    sampling: &Sampling,
+    mut visit: impl FnMut(TimeRange, &[u8], &[u8]),
+) {
     if let Ok(chunk) = frame.to_reports(sampling) {
         let reports = chunk.reports.chunks_exact(sampling.layout.size());
-        for ((from, to), times) in reports.clone().zip(reports.skip(1)).zip(chunk.times(&sampling.layout).windows(2)) {
+        for ((from, to), times) in
+            reports.clone().zip(reports.skip(1)).zip(chunk.times(&sampling.layout).windows(2))
+        {
             visit(TimeRange { start: times[0], end: times[1] }, from, to);
         }
     }
@@ -50,7 +56,8 @@ pub struct History {
 impl History {
     pub fn new(header: Header) -> anyhow::Result<Self> {
         let programs = header.streams.iter().map(Sampling::compile).collect::<Result<_, _>>()?;
-        let (buckets, ring) = (vec![VecDeque::new(); header.streams.len()], FlightRing::new(header.clone()));
+        let (buckets, ring) =
+            (vec![VecDeque::new(); header.streams.len()], FlightRing::new(header.clone()));
         Ok(Self { header, programs, buckets, kernels: VecDeque::new(), ring, now_ns: 0, losses: 0 })
     }
 
@@ -58,9 +65,14 @@ impl History {
         let entry = *frame.entry();
         self.losses += frame.summary().losses.len() as u64;
         if entry.kind == FrameKind::REPORTS {
-            let (sampling, buckets) = (&self.header.streams[entry.stream as usize], &mut self.buckets[entry.stream as usize]);
+            let (sampling, buckets) = (
+                &self.header.streams[entry.stream as usize],
+                &mut self.buckets[entry.stream as usize],
+            );
             for_each_sample(&frame, sampling, |time, from, to| {
-                if buckets.back().is_none_or(|last| last.time.end != time.start || last.time.end / STEP_NS != time.end / STEP_NS) {
+                if buckets.back().is_none_or(|last| {
+                    last.time.end != time.start || last.time.end / STEP_NS != time.end / STEP_NS
+                }) {
                     buckets.push_back(Bucket { time, sums: Sums::zero(&sampling.layout) });
                 }
                 buckets.back_mut().into_iter().for_each(|bucket| {
@@ -68,7 +80,11 @@ impl History {
                     bucket.sums.add_interval(&sampling.layout, from, to);
                 });
             });
-            buckets.drain(..buckets.partition_point(|bucket| bucket.time.end.saturating_add(KEPT_NS) < entry.time.end));
+            buckets.drain(
+                ..buckets.partition_point(|bucket| {
+                    bucket.time.end.saturating_add(KEPT_NS) < entry.time.end
+                }),
+            );
             self.now_ns = self.now_ns.max(entry.time.end);
         } else if let Ok(chunk) = frame.to_events() {
             let mut totals = vec![(0, 0u64); chunk.sites.len()];
@@ -76,8 +92,16 @@ impl History {
                 let (count, ns) = &mut totals[span.site as usize];
                 (*count, *ns) = (*count + 1, ns.saturating_add(span.duration_ns));
             }
-            let kernels = chunk.sites.iter().zip(totals).filter(|(site, _)| site.kind == SpanKind::Kernel);
-            self.kernels.push_back((entry.time.end, kernels.map(|(site, (count, ns))| (KernelName::new(&site.name).plain.into(), count, ns)).collect()));
+            let kernels =
+                chunk.sites.iter().zip(totals).filter(|(site, _)| site.kind == SpanKind::Kernel);
+            self.kernels.push_back((
+                entry.time.end,
+                kernels
+                    .map(|(site, (count, ns))| {
+                        (KernelName::new(&site.name).plain.into(), count, ns)
+                    })
+                    .collect(),
+            ));
             self.now_ns = self.now_ns.max(if self.buckets.is_empty() { entry.time.end } else { 0 });
         }
         self.kernels.retain(|(end, _)| end.saturating_add(KERNEL_NS) >= self.now_ns);
@@ -86,18 +110,37 @@ impl History {
     }
 
     /// Every metric in each of the last `count` intervals up to `until_ns`, oldest first. Counts are per second.
-    pub fn series(&self, stream: usize, interval_ns: u64, count: usize, until_ns: u64) -> Vec<Option<Vec<Option<f64>>>> {
-        let (Some(buckets), Some(program)) = (self.buckets.get(stream), self.programs.get(stream)) else { return Vec::new() };
+    pub fn series(
+        &self,
+        stream: usize,
+        interval_ns: u64,
+        count: usize,
+        until_ns: u64,
+    ) -> Vec<Option<Vec<Option<f64>>>> {
+        let (Some(buckets), Some(program)) = (self.buckets.get(stream), self.programs.get(stream))
+        else {
+            return Vec::new();
+        };
         let (last, mut totals) = (until_ns / interval_ns, vec![None::<(u64, Sums)>; count]);
         for bucket in buckets.iter().rev().filter(|bucket| bucket.time.end <= until_ns) {
-            let Some(place) = (count as u64).checked_sub(last - bucket.time.end / interval_ns + 1) else { break };
+            let Some(place) = (count as u64).checked_sub(last - bucket.time.end / interval_ns + 1)
+            else {
+                break;
+            };
             let (ns, sums) = totals[place as usize].get_or_insert_default();
             *ns += bucket.time.ns();
             sums.add(&bucket.sums);
         }
         let evaluate = |(ns, sums): (u64, Sums)| {
             let values = program.outputs().iter().zip(program.evaluate(&sums));
-            values.map(|(output, value)| Some(value?.as_f64() * if output.metric.is_ratio() { 1.0 } else { 1e9 / ns.max(1) as f64 })).collect()
+            values
+                .map(|(output, value)| {
+                    Some(
+                        value?.as_f64()
+                            * if output.metric.is_ratio() { 1.0 } else { 1e9 / ns.max(1) as f64 },
+                    )
+                })
+                .collect()
         };
         totals.into_iter().map(|total| total.map(evaluate)).collect()
     }
@@ -109,7 +152,8 @@ impl History {
             let total = totals.entry(name).or_default();
             *total = (total.0 + count, total.1.saturating_add(*ns));
         }
-        let mut busiest: Vec<_> = totals.into_iter().map(|(name, (count, ns))| (Arc::clone(name), count, ns)).collect();
+        let mut busiest: Vec<_> =
+            totals.into_iter().map(|(name, (count, ns))| (Arc::clone(name), count, ns)).collect();
         busiest.sort_by(|a, b| b.2.cmp(&a.2).then(a.0.cmp(&b.0)));
         busiest
     }

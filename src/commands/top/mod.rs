@@ -46,14 +46,20 @@ const CHUNK: Duration = Duration::from_millis(50);
 /// The outputs with these names, or else four that say most.
 fn choose(program: &Program, names: &[String]) -> Result<Vec<usize>> {
     if names.is_empty() {
-        let usual = ["GpuBusy", "EuActive", "EuStall", "AvgGpuCoreFrequency"].into_iter().filter_map(|name| program.find(name));
-        let others = (3..program.outputs().len()).filter(|output| !usual.clone().any(|chosen| chosen == *output));
+        let usual = ["GpuBusy", "EuActive", "EuStall", "AvgGpuCoreFrequency"]
+            .into_iter()
+            .filter_map(|name| program.find(name));
+        let others = (3..program.outputs().len())
+            .filter(|output| !usual.clone().any(|chosen| chosen == *output));
         return Ok(usual.clone().chain(others).take(4).collect());
     }
     let find = |name: &String| match program.find(name) {
         Some(output) => Ok(output),
         None => {
-            let near = gputrace_query::names::nearest(name, program.outputs().iter().map(|output| output.metric.symbol.as_str()));
+            let near = gputrace_query::names::nearest(
+                name,
+                program.outputs().iter().map(|output| output.metric.symbol.as_str()),
+            );
             bail!(gputrace_query::Error::UnknownMetric { name: name.clone(), near })
         }
     };

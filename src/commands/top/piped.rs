@@ -20,15 +20,26 @@ pub enum Format {
     Json,
 }
 
-fn print_lines(recording: &mut Recording, streams: &[Sampling], chosen: &[usize], format: rows::Format, interval_ns: u64) -> Result<()> {
+fn print_lines(
+    recording: &mut Recording,
+    streams: &[Sampling],
+    chosen: &[usize],
+    format: rows::Format,
+    interval_ns: u64,
+) -> Result<()> {
     let programs = streams.iter().map(Sampling::compile).collect::<Result<Vec<_>, _>>()?;
-    let metrics: Vec<_> = chosen.iter().map(|&output| programs[0].outputs()[output].metric.clone()).collect();
+    let metrics: Vec<_> =
+        chosen.iter().map(|&output| programs[0].outputs()[output].metric.clone()).collect();
     let formatter = Formatter::new(format, Formatter::sample_keys(streams.len()), &metrics, false);
     let mut sink = formatter.start(stdout());
     let row = |stream: usize, bucket: Bucket| {
         let (program, values) = (&programs[stream], programs[stream].evaluate(&bucket.sums));
         let values = metrics.iter().map(|metric| values[program.find(&metric.symbol)?]).collect();
-        let cells = vec![Cell::Time(bucket.time.start), Cell::Time(bucket.time.end), Cell::text(&streams[stream].device.pci_address)];
+        let cells = vec![
+            Cell::Time(bucket.time.start),
+            Cell::Time(bucket.time.end),
+            Cell::text(&streams[stream].device.pci_address),
+        ];
         Row { cells, figures: Figures { values, ..Figures::default() } }
     };
     let mut open: Vec<Option<Bucket>> = vec![None; streams.len()];
@@ -37,16 +48,25 @@ fn print_lines(recording: &mut Recording, streams: &[Sampling], chosen: &[usize]
         let (stream, mut rows) = (frame.entry().stream as usize, Vec::new());
         if frame.entry().kind == FrameKind::REPORTS {
             for_each_sample(&frame, &streams[stream], |time, from, to| {
-                let full = open[stream].take_if(|bucket| bucket.time.end != time.start || bucket.time.ns() >= interval_ns);
+                let full = open[stream].take_if(|bucket| {
+                    bucket.time.end != time.start || bucket.time.ns() >= interval_ns
+                });
                 rows.extend(full.map(|bucket| row(stream, bucket)));
-                let bucket = open[stream].get_or_insert_with(|| Bucket { time, sums: Sums::zero(&streams[stream].layout) });
+                let bucket = open[stream].get_or_insert_with(|| Bucket {
+                    time,
+                    sums: Sums::zero(&streams[stream].layout),
+                });
                 bucket.time.end = time.end;
                 bucket.sums.add_interval(&streams[stream].layout, from, to);
             });
         }
         sink.write(&formatter.rows(&rows))?;
     }
-    let rest: Vec<_> = open.into_iter().enumerate().filter_map(|(stream, bucket)| Some(row(stream, bucket?))).collect();
+    let rest: Vec<_> = open
+        .into_iter()
+        .enumerate()
+        .filter_map(|(stream, bucket)| Some(row(stream, bucket?)))
+        .collect();
     Ok(sink.write(&formatter.rows(&rest))?)
 }
 
@@ -54,16 +74,31 @@ pub fn run(args: &Args, format: Format) -> Result<Status> {
     let mut supervisor = Supervisor::new()?;
     let opened = args.sources.open(&args.command)?;
     let streams = opened.header.streams;
-    let Some(first) = streams.first() else { bail!("there are no counters to print; `gputrace record` and `top` on a terminal show launches") };
+    let Some(first) = streams.first() else {
+        bail!(
+            "there are no counters to print; `gputrace record` and `top` on a terminal show launches"
+        )
+    };
     let chosen = choose(&first.compile()?, &args.metrics)?;
-    let mut recording = Recording::start(&streams, opened.sources, None, Settings { chunk: CHUNK, ..Settings::default() })?;
+    let mut recording = Recording::start(
+        &streams,
+        opened.sources,
+        None,
+        Settings { chunk: CHUNK, ..Settings::default() },
+    )?;
     if !args.command.is_empty() {
         // The command's own output would break the lines.
-        let mut command = Launcher::command(&supervisor.launcher, &args.command, Vec::new(), gputrace_record::User::behind_sudo().as_ref());
+        let mut command = Launcher::command(
+            &supervisor.launcher,
+            &args.command,
+            Vec::new(),
+            gputrace_record::User::behind_sudo().as_ref(),
+        );
         command.stdout(stderr());
         supervisor.spawn(command)?;
     }
-    let format = if matches!(format, Format::Csv) { rows::Format::Csv } else { rows::Format::JsonLines };
+    let format =
+        if matches!(format, Format::Csv) { rows::Format::Csv } else { rows::Format::JsonLines };
     let (control, interval_ns) = (recording.control(), args.interval.as_nanos() as u64);
     let work = move || {
         let printed = print_lines(&mut recording, &streams, &chosen, format, interval_ns);

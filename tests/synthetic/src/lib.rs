@@ -15,7 +15,8 @@ use std::sync::Arc;
 
 use gputrace_hardware::{Device, MetricSet, Platform, Sampling, Topology, basic_set};
 use gputrace_trace::{
-    ApiDevice, Assembler, ClockPair, EventGatherer, Header, LossKind, Sealed, Site, Span, SpanKind, TimeRange, Trace, Writer,
+    ApiDevice, Assembler, ClockPair, EventGatherer, Header, LossKind, Sealed, Site, Span, SpanKind,
+    TimeRange, Trace, Writer,
 };
 
 use counters::Counters;
@@ -97,7 +98,11 @@ impl Simulation {
         Self {
             pci_id: 0x9a49,
             set: None,
-            kernels: [(5.0, 1.0), (35.0, 0.7), (62.0, 1.3), (90.0, 1.1)].into_iter().enumerate().map(kernel).collect(),
+            kernels: [(5.0, 1.0), (35.0, 0.7), (62.0, 1.3), (90.0, 1.1)]
+                .into_iter()
+                .enumerate()
+                .map(kernel)
+                .collect(),
             launches,
             fixed_order: false,
             queues: 1,
@@ -118,7 +123,11 @@ impl Simulation {
 
     fn sampling(&self) -> Sampling {
         let platform = Platform::find(self.pci_id).expect("a known GPU");
-        let nominal = Device::nominal(platform, self.pci_id, Topology::uniform(8, if platform.fp32_per_clock > 16 { 8 } else { 12 }));
+        let nominal = Device::nominal(
+            platform,
+            self.pci_id,
+            Topology::uniform(8, if platform.fp32_per_clock > 16 { 8 } else { 12 }),
+        );
         let device = Device {
             name: format!("Intel {}", platform.name),
             pci_address: ADDRESS.into(),
@@ -126,7 +135,8 @@ impl Simulation {
             ..nominal
         };
         let period = 1 << (device.oa_hz as f64 / 1e4).log2().round() as u32;
-        Sampling::new(device, self.set.clone().unwrap_or_else(|| basic_set(platform)), period).expect("a valid set")
+        Sampling::new(device, self.set.clone().unwrap_or_else(|| basic_set(platform)), period)
+            .expect("a valid set")
     }
 
     /// The trace in memory, and each kernel's true `EuActive`.
@@ -140,23 +150,43 @@ impl Simulation {
     pub fn write(&self, out: impl Write) -> io::Result<Vec<f64>> {
         let (sampling, mut random) = (self.sampling(), fastrand::Rng::with_seed(self.seed));
         let launches = plan::launches(self, &mut random);
-        let header = Header { synthetic: true, streams: vec![sampling.clone()], command: vec!["./simulation".into()], ..Header::new("simulated") };
+        let header = Header {
+            synthetic: true,
+            streams: vec![sampling.clone()],
+            command: vec!["./simulation".into()],
+            ..Header::new("simulated")
+        };
         let mut writer = Writer::new(out, &header)?;
         let truth = self.write_reports(&sampling, &launches, &mut random, &mut writer)?;
         self.write_launches(&sampling, &launches, &mut random, &mut writer)?;
         writer.finish().map(|_| truth)
     }
 
-    fn write_reports(&self, sampling: &Sampling, launches: &[Launch], random: &mut fastrand::Rng, writer: &mut Writer<impl Write>) -> io::Result<Vec<f64>> {
+    fn write_reports(
+        &self,
+        sampling: &Sampling,
+        launches: &[Launch],
+        random: &mut fastrand::Rng,
+        writer: &mut Writer<impl Write>,
+    ) -> io::Result<Vec<f64>> {
         // The 32-bit timestamp wraps a second into the run.
         let first_ticks = (1 << 32) - sampling.device.oa_hz;
         let ns_of = |ticks: u64| START_NS + sampling.ticks_to_ns(ticks - first_ticks);
-        let ticks_of = |ns: u64| first_ticks + (u128::from(ns - START_NS) * u128::from(sampling.device.oa_hz) / 1_000_000_000) as u64;
-        let end = ticks_of(launches.iter().map(|launch| launch.time.end).max().unwrap_or(START_NS)) + 4 * sampling.period_ticks;
+        let ticks_of = |ns: u64| {
+            first_ticks
+                + (u128::from(ns - START_NS) * u128::from(sampling.device.oa_hz) / 1_000_000_000)
+                    as u64
+        };
+        let end = ticks_of(launches.iter().map(|launch| launch.time.end).max().unwrap_or(START_NS))
+            + 4 * sampling.period_ticks;
         let mut assembler = Assembler::new(0, sampling);
         assembler.limit_chunks(self.chunk_rows, u64::MAX);
-        (first_ticks..end + sampling.device.oa_hz).step_by(sampling.device.oa_hz as usize).for_each(|ticks| assembler.add_pair(ClockPair { host_ns: ns_of(ticks), ticks }));
-        let switches = launches.iter().filter(|_| self.context_switches).flat_map(|launch| [(launch.time.start, Some(launch.kernel as u32 % 3 + 1)), (launch.time.end, None)]);
+        (first_ticks..end + sampling.device.oa_hz)
+            .step_by(sampling.device.oa_hz as usize)
+            .for_each(|ticks| assembler.add_pair(ClockPair { host_ns: ns_of(ticks), ticks }));
+        let switches = launches.iter().filter(|_| self.context_switches).flat_map(|launch| {
+            [(launch.time.start, Some(launch.kernel as u32 % 3 + 1)), (launch.time.end, None)]
+        });
         let mut switches = switches.map(|(ns, context)| (ticks_of(ns), context)).peekable();
         let (mut counters, mut context) = (Counters::new(self, sampling, launches), None);
         let (mut timer, mut skipping) = (first_ticks, 0);
@@ -171,7 +201,11 @@ impl Simulation {
                 skipping = 5;
             }
             assembler.expect_near(ticks);
-            if skipping == 0 { assembler.add_reports(report) } else { skipping -= 1 }
+            if skipping == 0 {
+                assembler.add_reports(report)
+            } else {
+                skipping -= 1
+            }
             if ticks >= end {
                 assembler.flush();
             }
@@ -185,8 +219,19 @@ impl Simulation {
         Ok(counters.truth())
     }
 
-    fn write_launches(&self, sampling: &Sampling, launches: &[Launch], random: &mut fastrand::Rng, writer: &mut Writer<impl Write>) -> io::Result<()> {
-        let device = Arc::new(ApiDevice { name: sampling.device.name.clone(), api: "OpenCL".into(), pci_address: ADDRESS.into(), ..ApiDevice::default() });
+    fn write_launches(
+        &self,
+        sampling: &Sampling,
+        launches: &[Launch],
+        random: &mut fastrand::Rng,
+        writer: &mut Writer<impl Write>,
+    ) -> io::Result<()> {
+        let device = Arc::new(ApiDevice {
+            name: sampling.device.name.clone(),
+            api: "OpenCL".into(),
+            pci_address: ADDRESS.into(),
+            ..ApiDevice::default()
+        });
         let site = |kernel: &Kernel, queue: usize| Site {
             kind: SpanKind::Kernel,
             name: kernel.name.as_str().into(),
@@ -199,12 +244,29 @@ impl Simulation {
             global_size: [kernel.size, 1, 1],
             ..Site::default()
         };
-        let sites: Vec<Vec<_>> = self.kernels.iter().map(|kernel| (0..self.queues).map(|queue| Arc::new(site(kernel, queue))).collect()).collect();
+        let sites: Vec<Vec<_>> = self
+            .kernels
+            .iter()
+            .map(|kernel| (0..self.queues).map(|queue| Arc::new(site(kernel, queue))).collect())
+            .collect();
         let mut events = EventGatherer::default();
         for launch in launches {
-            let start_ns = launch.time.start.saturating_add_signed(self.offset_ns + (plan::normal(random) * self.jitter_ns) as i64);
-            let call = TimeRange { start: launch.time.start - 30_000, end: launch.time.start - 30_000 + launch.time.ns().min(4_000) / 2 };
-            events.push(&sites[launch.kernel][launch.queue], Span { start_ns, duration_ns: launch.time.ns(), call: Some(call), ..Span::default() });
+            let start_ns = launch.time.start.saturating_add_signed(
+                self.offset_ns + (plan::normal(random) * self.jitter_ns) as i64,
+            );
+            let call = TimeRange {
+                start: launch.time.start - 30_000,
+                end: launch.time.start - 30_000 + launch.time.ns().min(4_000) / 2,
+            };
+            events.push(
+                &sites[launch.kernel][launch.queue],
+                Span {
+                    start_ns,
+                    duration_ns: launch.time.ns(),
+                    call: Some(call),
+                    ..Span::default()
+                },
+            );
         }
         events.close();
         events.take().iter().try_for_each(|chunk| writer.append(&Sealed::events(chunk)?))

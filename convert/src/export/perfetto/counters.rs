@@ -46,7 +46,10 @@ fn nested(out: &mut Vec<u8>, tag: u32, fill: impl FnOnce(&mut Vec<u8>)) {
     out.resize(start, 0);
     fill(out);
     let length = out.len() - start;
-    out[start - 4..start].copy_from_slice(&[0, 7, 14, 21].map(|shift| (length >> shift) as u8 & 0x7f | if shift < 21 { 0x80 } else { 0 }));
+    out[start - 4..start].copy_from_slice(
+        &[0, 7, 14, 21]
+            .map(|shift| (length >> shift) as u8 & 0x7f | if shift < 21 { 0x80 } else { 0 }),
+    );
 }
 
 /// Appends one `GpuCounterEvent.counters` entry. This is the export's inner loop.
@@ -78,7 +81,9 @@ impl Counters {
     fn new(export: &Export<'_>, stream: usize) -> Self {
         let columns = export.metrics.columns().len();
         let computed = (0..columns).filter(|&column| export.metrics.is_computed(stream, column));
-        let tracks: Vec<_> = computed.map(|column| (column, (FIRST_ID + stream * columns + column) as u32)).collect();
+        let tracks: Vec<_> = computed
+            .map(|column| (column, (FIRST_ID + stream * columns + column) as u32))
+            .collect();
         let zero = |&(_, id): &(usize, u32)| {
             let (mut fields, mut message) = (Vec::new(), Vec::new());
             prost::encoding::uint32::encode(1, &id, &mut fields);
@@ -92,14 +97,37 @@ impl Counters {
     fn describe(&self, metrics: &[Metric], ns: u64, out: &mut Vec<u8>) {
         let mut groups: BTreeMap<&str, Vec<u32>> = BTreeMap::new();
         let spec = |&(column, id): &(usize, u32)| {
-            let (metric, (numerator_units, denominator_units)) = (&metrics[column], units(&metrics[column]));
-            groups.entry(metric.group.split('/').next().filter(|name| !name.is_empty()).unwrap_or("Other")).or_default().push(id);
-            GpuCounterSpec { id, name: metric.symbol.clone(), description: metric.description.clone(), numerator_units, denominator_units }
+            let (metric, (numerator_units, denominator_units)) =
+                (&metrics[column], units(&metrics[column]));
+            groups
+                .entry(
+                    metric
+                        .group
+                        .split('/')
+                        .next()
+                        .filter(|name| !name.is_empty())
+                        .unwrap_or("Other"),
+                )
+                .or_default()
+                .push(id);
+            GpuCounterSpec {
+                id,
+                name: metric.symbol.clone(),
+                description: metric.description.clone(),
+                numerator_units,
+                denominator_units,
+            }
         };
         let specs = self.tracks.iter().map(spec).collect();
-        let groups = groups.into_iter().zip(FIRST_GROUP..).map(|((name, counter_ids), id)| GpuCounterGroup { id, name: name.into(), counter_ids });
-        let event = GpuCounterEvent { descriptor: Some(GpuCounterDescriptor { specs, groups: groups.collect() }), gpu_id: self.gpu };
-        TracePacket { timestamp: Some(ns), counter_event: Some(event), ..TracePacket::default() }.put(out);
+        let groups = groups.into_iter().zip(FIRST_GROUP..).map(|((name, counter_ids), id)| {
+            GpuCounterGroup { id, name: name.into(), counter_ids }
+        });
+        let event = GpuCounterEvent {
+            descriptor: Some(GpuCounterDescriptor { specs, groups: groups.collect() }),
+            gpu_id: self.gpu,
+        };
+        TracePacket { timestamp: Some(ns), counter_event: Some(event), ..TracePacket::default() }
+            .put(out);
     }
 
     #[inline]
@@ -124,7 +152,10 @@ impl Counters {
     }
 
     fn encode(&self, chunk: &SampleChunk<'_>, merge: usize) -> (Option<TimeRange>, Vec<u8>) {
-        let (mut covered, mut out) = (None::<TimeRange>, Vec::with_capacity(chunk.len() / merge * (32 + 12 * self.tracks.len())));
+        let (mut covered, mut out) = (
+            None::<TimeRange>,
+            Vec::with_capacity(chunk.len() / merge * (32 + 12 * self.tracks.len())),
+        );
         chunk.for_each_batch(merge, |batch| {
             for (row, time) in batch.rows().filter(|(_, time)| time.ns() > 0) {
                 covered = Some(covered.map_or(time, |covered| covered.hull(time)));
@@ -136,12 +167,15 @@ impl Counters {
 }
 
 pub fn write(export: &Export<'_>, out: &mut (impl Write + Send)) -> Result<(), Error> {
-    let streams: Vec<_> = (0..export.session.streams().len()).map(|stream| Counters::new(export, stream)).collect();
+    let streams: Vec<_> =
+        (0..export.session.streams().len()).map(|stream| Counters::new(export, stream)).collect();
     let mut reached = vec![None; streams.len()];
     export.samples.for_each(
         |chunk| Ok::<_, Error>((chunk.stream, streams[chunk.stream].encode(&chunk, export.merge))),
         |(stream, (time, samples))| {
-            let (Some(time), counters, mut opening) = (time, &streams[stream], Vec::new()) else { return Ok(()) };
+            let (Some(time), counters, mut opening) = (time, &streams[stream], Vec::new()) else {
+                return Ok(());
+            };
             let before = reached[stream].replace(time.end);
             if before.is_none() {
                 counters.describe(export.metrics.columns(), time.start, &mut opening);

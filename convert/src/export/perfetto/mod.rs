@@ -29,7 +29,8 @@ fn put_track(track: TrackDescriptor, out: &mut Vec<u8>) {
 }
 
 fn put_event(ns: u64, event: TrackEvent, out: &mut Vec<u8>) {
-    TracePacket { timestamp: Some(ns), track_event: Some(event), ..TracePacket::default() }.put(out);
+    TracePacket { timestamp: Some(ns), track_event: Some(event), ..TracePacket::default() }
+        .put(out);
 }
 
 fn put_end(ns: u64, track_uuid: u64, out: &mut Vec<u8>) {
@@ -53,23 +54,51 @@ fn put_call(time: TimeRange, track_uuid: u64, name: &str, launch: Option<u64>, o
 fn preamble(export: &Export<'_>) -> Vec<u8> {
     let (tracks, mut out) = (&export.tracks, Vec::new());
     if let Some(host) = export.session.clock_header().and_then(|header| header.clocks) {
-        let clocks = [(6, host.boottime), (3, host.monotonic), (5, host.monotonic_raw), (1, host.realtime)];
+        let clocks =
+            [(6, host.boottime), (3, host.monotonic), (5, host.monotonic_raw), (1, host.realtime)];
         let clocks = clocks.into_iter().map(|(id, timestamp)| Clock { id, timestamp }).collect();
-        TracePacket { clock_snapshot: Some(ClockSnapshot { clocks }), ..TracePacket::default() }.put(&mut out);
+        TracePacket { clock_snapshot: Some(ClockSnapshot { clocks }), ..TracePacket::default() }
+            .put(&mut out);
     }
     let gpus = tracks.gpus.iter().map(|name| Gpu { name: name.clone() }).collect();
     TracePacket { gpu_info: Some(GpuInfo { gpus }), ..TracePacket::default() }.put(&mut out);
-    let specification = |iid, name: &String, description: &String| GpuSpecification { iid, name: name.clone(), description: description.clone(), category: COMPUTE };
-    let queues = tracks.queues.values().map(|queue| specification(queue.id, &queue.name, &tracks.gpus[queue.gpu as usize]));
-    let specifications = queues.chain(tracks.stages.iter().map(|(name, (id, full))| specification(*id, name, full))).collect();
-    let contexts = tracks.processes.keys().map(|&pid| GraphicsContext { iid: pid.into(), pid }).collect();
-    TracePacket { interned_data: Some(InternedData { contexts, specifications }), sequence_flags: STATE_CLEARED, ..TracePacket::default() }.put(&mut out);
+    let specification = |iid, name: &String, description: &String| GpuSpecification {
+        iid,
+        name: name.clone(),
+        description: description.clone(),
+        category: COMPUTE,
+    };
+    let queues = tracks
+        .queues
+        .values()
+        .map(|queue| specification(queue.id, &queue.name, &tracks.gpus[queue.gpu as usize]));
+    let specifications = queues
+        .chain(tracks.stages.iter().map(|(name, (id, full))| specification(*id, name, full)))
+        .collect();
+    let contexts =
+        tracks.processes.keys().map(|&pid| GraphicsContext { iid: pid.into(), pid }).collect();
+    TracePacket {
+        interned_data: Some(InternedData { contexts, specifications }),
+        sequence_flags: STATE_CLEARED,
+        ..TracePacket::default()
+    }
+    .put(&mut out);
     for (&pid, name) in &tracks.processes {
         let process = Some(Process { pid, name: name.clone() });
-        put_track(TrackDescriptor { uuid: thread_track(pid, 0), process, ..TrackDescriptor::default() }, &mut out);
+        put_track(
+            TrackDescriptor { uuid: thread_track(pid, 0), process, ..TrackDescriptor::default() },
+            &mut out,
+        );
     }
     for &(pid, tid) in &tracks.threads {
-        put_track(TrackDescriptor { uuid: thread_track(pid, tid), thread: Some(Thread { pid, tid }), ..TrackDescriptor::default() }, &mut out);
+        put_track(
+            TrackDescriptor {
+                uuid: thread_track(pid, tid),
+                thread: Some(Thread { pid, tid }),
+                ..TrackDescriptor::default()
+            },
+            &mut out,
+        );
     }
     out
 }
@@ -78,7 +107,15 @@ fn lanes(export: &Export<'_>, out: &mut impl Write) -> Result<(), Error> {
     for (lane, number) in export.tracks.lanes.iter().zip(1..) {
         let (uuid, mut bytes, mut open) = (thread_track(0, number), Vec::new(), Vec::new());
         let parent_uuid = if lane.pid == 0 { 0 } else { thread_track(lane.pid, 0) };
-        put_track(TrackDescriptor { uuid, name: lane.name.clone(), parent_uuid, ..TrackDescriptor::default() }, &mut bytes);
+        put_track(
+            TrackDescriptor {
+                uuid,
+                name: lane.name.clone(),
+                parent_uuid,
+                ..TrackDescriptor::default()
+            },
+            &mut bytes,
+        );
         // Events at one time keep their order, so ends must come before the starts that follow them.
         for (time, name) in &lane.slices {
             while let Some(end) = open.pop_if(|end| *end <= time.start) {
@@ -100,17 +137,42 @@ pub fn write(export: &Export<'_>, mut out: impl Write + Send) -> Result<(), Erro
         let mut out = Vec::new();
         export.for_each_span(chunk, |event_id, site, span, ids| {
             let thread = thread_track(ids.pid, ids.tid);
-            let Some((queue_iid, gpu_id, stage_iid)) = ids.work else { return put_call(span.time(), thread, &site.name, None, &mut out) };
+            let Some((queue_iid, gpu_id, stage_iid)) = ids.work else {
+                return put_call(span.time(), thread, &site.name, None, &mut out);
+            };
             let launch = (!span.invalid).then_some(event_id);
             match span.call {
-                Some(call) if span.shared_call || site.call.is_empty() => put_call(TimeRange { end: call.start, ..call }, thread, "submit", launch, &mut out),
+                Some(call) if span.shared_call || site.call.is_empty() => put_call(
+                    TimeRange { end: call.start, ..call },
+                    thread,
+                    "submit",
+                    launch,
+                    &mut out,
+                ),
                 Some(call) => put_call(call, thread, &site.call, launch, &mut out),
                 None => {}
             }
             if !span.invalid {
-                let extra_data = details(site, span).into_iter().map(|(name, value)| ExtraData { name: name.into(), value }).collect();
-                let event = GpuRenderStageEvent { event_id, duration: span.duration_ns, context: ids.pid.into(), extra_data, gpu_id, queue_iid, stage_iid };
-                TracePacket { timestamp: Some(span.start_ns), stage_event: Some(event), sequence_flags: NEEDS_STATE, ..TracePacket::default() }.put(&mut out);
+                let extra_data = details(site, span)
+                    .into_iter()
+                    .map(|(name, value)| ExtraData { name: name.into(), value })
+                    .collect();
+                let event = GpuRenderStageEvent {
+                    event_id,
+                    duration: span.duration_ns,
+                    context: ids.pid.into(),
+                    extra_data,
+                    gpu_id,
+                    queue_iid,
+                    stage_iid,
+                };
+                TracePacket {
+                    timestamp: Some(span.start_ns),
+                    stage_event: Some(event),
+                    sequence_flags: NEEDS_STATE,
+                    ..TracePacket::default()
+                }
+                .put(&mut out);
             }
         })?;
         Ok::<_, Error>(out)

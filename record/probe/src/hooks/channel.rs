@@ -66,7 +66,17 @@ impl Site {
     /// A site on the calling thread.
     pub fn new(kind: Kind, name: &'static str, detail: &'static str) -> Self {
         let (global_size, local_size) = Default::default();
-        Self { kind, name, detail, call: "", tid: thread_id(), queue: 0, device: None, global_size, local_size }
+        Self {
+            kind,
+            name,
+            detail,
+            call: "",
+            tid: thread_id(),
+            queue: 0,
+            device: None,
+            global_size,
+            local_size,
+        }
     }
 
     fn key(&self) -> SiteKey {
@@ -74,7 +84,20 @@ impl Site {
         let device = self.device.map_or(0, |device| std::ptr::from_ref(device).addr() as u64);
         let ([a, b, c], [d, e, f]) = (self.global_size, self.local_size);
         let place = u64::from(self.tid) << 32 | u64::from(self.queue);
-        [self.kind as u64, text(self.name), text(self.detail), text(self.call), place, device, a, b, c, d, e, f]
+        [
+            self.kind as u64,
+            text(self.name),
+            text(self.detail),
+            text(self.call),
+            place,
+            device,
+            a,
+            b,
+            c,
+            d,
+            e,
+            f,
+        ]
     }
 }
 
@@ -128,7 +151,8 @@ impl Channel {
         let known = self.devices.iter().position(|&known| std::ptr::eq(known, device));
         let id = known.unwrap_or(self.devices.len()) as u64 + 1;
         if known.is_none() {
-            self.send(Message::Device(wire::Device { id, ..device.facts })).then(|| self.devices.push(device))?;
+            self.send(Message::Device(wire::Device { id, ..device.facts }))
+                .then(|| self.devices.push(device))?;
         }
         Some(id)
     }
@@ -144,7 +168,18 @@ impl Channel {
         let Site { kind, name, detail, call, global_size, local_size, .. } = *site;
         let (id, tid, queue) = (self.sites.len() as u64, site.tid.into(), site.queue.into());
         let device = site.device.map_or(Some(0), |device| self.device_id(device))?;
-        let site = wire::Site { id, kind, tid, queue, device, global_size, local_size, name, detail, call };
+        let site = wire::Site {
+            id,
+            kind,
+            tid,
+            queue,
+            device,
+            global_size,
+            local_size,
+            name,
+            detail,
+            call,
+        };
         self.send(Message::Site(site)).then(|| *self.sites.entry(key).or_insert(id))
     }
 
@@ -155,14 +190,17 @@ impl Channel {
 
     /// Reports expected work, or with `None` that it could not be timed.
     pub fn settle(&mut self, timed: Option<(&Site, Work)>) {
-        let message = timed.and_then(|(site, work)| Some(Message::Work(Work { site: self.site_id(site)?, ..work })));
+        let message = timed.and_then(|(site, work)| {
+            Some(Message::Work(Work { site: self.site_id(site)?, ..work }))
+        });
         self.send_or_count(message);
         self.count(ring::OUTSTANDING, -1);
     }
 
     /// Reports a call, range or frame.
     pub fn span(&mut self, site: &Site, start_ns: u64, end_ns: u64, value: u64) {
-        let message = self.site_id(site).map(|site| Message::Span { site, start_ns, end_ns, value });
+        let message =
+            self.site_id(site).map(|site| Message::Span { site, start_ns, end_ns, value });
         self.send_or_count(message);
     }
 

@@ -26,16 +26,30 @@ pub fn begin(source: &'static str) {
 pub fn end(source: &'static str, start_next: bool) {
     let (end_ns, mut sequences) = (now(), SEQUENCES.lock());
     let sequence = sequences.entry(source).or_default();
-    if let Some(start_ns) = std::mem::replace(&mut sequence.started_ns, start_next.then_some(end_ns)) {
+    if let Some(start_ns) =
+        std::mem::replace(&mut sequence.started_ns, start_next.then_some(end_ns))
+    {
         sequence.finished += 1;
-        channel::lock().span(&Site::new(Kind::Frame, "frame", source), start_ns, end_ns, sequence.finished);
+        channel::lock().span(
+            &Site::new(Kind::Frame, "frame", source),
+            start_ns,
+            end_ns,
+            sequence.finished,
+        );
     }
 }
 
 /// Calls the real swap function, which may be in a library that was opened privately.
-fn swap(real: &OnceLock<usize>, name: &'static CStr, libraries: &[&CStr], source: &'static str, arguments: [usize; 2]) -> u32 {
+fn swap(
+    real: &OnceLock<usize>,
+    name: &'static CStr,
+    libraries: &[&CStr],
+    source: &'static str,
+    arguments: [usize; 2],
+) -> u32 {
     let real = *real.get_or_init(|| {
-        let loaded = libraries.iter().map(|library| sys::open_library(library, RTLD_LAZY | RTLD_NOLOAD));
+        let loaded =
+            libraries.iter().map(|library| sys::open_library(library, RTLD_LAZY | RTLD_NOLOAD));
         let scopes = std::iter::once(RTLD_NEXT).chain(loaded.filter(|&library| library != 0));
         scopes.map(|scope| sys::symbol(scope, name)).find(|&address| address != 0).unwrap_or(0)
     });

@@ -47,7 +47,8 @@ fn create(text: usize, domain: bool) -> usize {
         let name = intern(unsafe { c_text(text) });
         *STATE.lock().objects.entry((domain, name)).or_insert_with(|| {
             let text = format!("{name}\0").leak().as_ptr().expose_provenance();
-            let object: [usize; 6] = if domain { [1, text, 0, 0, 0, 0] } else { [text, 0, 0, 0, 0, 0] };
+            let object: [usize; 6] =
+                if domain { [1, text, 0, 0, 0, 0] } else { [text, 0, 0, 0, 0, 0] };
             Box::into_raw(Box::new(object)).expose_provenance()
         })
     });
@@ -63,7 +64,10 @@ fn name(object: usize, offset: usize) -> &'static str {
 
 impl Task {
     fn begin(domain: usize, handle: usize) -> Self {
-        Self { site: Site::new(Kind::Range, name(handle, HANDLE_TEXT), name(domain, DOMAIN_NAME)), start_ns: now() }
+        Self {
+            site: Site::new(Kind::Range, name(handle, HANDLE_TEXT), name(domain, DOMAIN_NAME)),
+            start_ns: now(),
+        }
     }
 
     fn end(self) {

@@ -47,7 +47,9 @@ impl<T: Default + Send> PerProcess<T> {
             let (current, forks) = (self.0.load(Acquire), FORKS.load(Relaxed));
             // SAFETY: the pointer is null or a box that is never freed.
             match unsafe { current.as_ref() } {
-                Some((born, state)) if *born == forks => return state.lock().unwrap_or_else(PoisonError::into_inner),
+                Some((born, state)) if *born == forks => {
+                    return state.lock().unwrap_or_else(PoisonError::into_inner);
+                }
                 _ => {
                     let fresh = Box::into_raw(Box::new((forks, Mutex::default())));
                     let _ = self.0.compare_exchange(current, fresh, AcqRel, Acquire);
@@ -91,7 +93,8 @@ impl Hasher for WordHasher {
 
     fn write(&mut self, bytes: &[u8]) {
         for word in bytes.as_chunks().0 {
-            self.0 = (self.0.rotate_left(5) ^ u64::from_ne_bytes(*word)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            self.0 = (self.0.rotate_left(5) ^ u64::from_ne_bytes(*word))
+                .wrapping_mul(0x9e37_79b9_7f4a_7c15);
         }
     }
 }

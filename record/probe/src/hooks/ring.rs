@@ -30,11 +30,13 @@ fn connect() -> Option<OwnedFd> {
     const AF_UNIX: u16 = 1;
     const STREAM_NONBLOCK_CLOEXEC: i32 = 1 | 0o4000 | 0o2000000;
     let path = std::env::var_os(SOCKET_VARIABLE)?;
-    let mut address = (AF_UNIX.to_ne_bytes().iter().chain(path.as_bytes()).copied()).collect::<Vec<u8>>();
+    let mut address =
+        (AF_UNIX.to_ne_bytes().iter().chain(path.as_bytes()).copied()).collect::<Vec<u8>>();
     address.push(0);
     let socket = owned(sys::socket(AF_UNIX.into(), STREAM_NONBLOCK_CLOEXEC, 0))?;
     // SAFETY: `address` is a sockaddr_un of the length given.
-    let status = unsafe { sys::connect(socket.as_raw_fd(), address.as_ptr().cast(), address.len() as u32) };
+    let status =
+        unsafe { sys::connect(socket.as_raw_fd(), address.as_ptr().cast(), address.len() as u32) };
     (status == 0).then_some(socket)
 }
 
@@ -66,7 +68,9 @@ impl Ring {
         let length = limits[0].min((ring::DATA + CAPACITY) as u64) as usize;
         let capacity = length.checked_sub(ring::DATA).filter(|&capacity| capacity > 0)?;
         // SAFETY: the name is a C string.
-        let memory = File::from(owned(unsafe { sys::memfd_create(c"gputrace".as_ptr(), CLOEXEC_SEALABLE) })?);
+        let memory = File::from(owned(unsafe {
+            sys::memfd_create(c"gputrace".as_ptr(), CLOEXEC_SEALABLE)
+        })?);
         memory.set_len(length as u64).ok()?;
         // SAFETY: this seals our own file, and maps it shared and writable at a new address.
         let base = unsafe {

@@ -24,7 +24,14 @@ unsafe extern "C" {
     pub fn getrlimit(resource: c_int, limits: *mut [u64; 2]) -> c_int;
     pub fn memfd_create(name: *const c_char, flags: u32) -> c_int;
     pub fn fcntl(fd: c_int, command: c_int, ...) -> c_int;
-    pub fn mmap(address: usize, length: usize, protection: c_int, flags: c_int, fd: c_int, offset: i64) -> *mut u8;
+    pub fn mmap(
+        address: usize,
+        length: usize,
+        protection: c_int,
+        flags: c_int,
+        fd: c_int,
+        offset: i64,
+    ) -> *mut u8;
     pub fn munmap(address: *mut u8, length: usize) -> c_int;
     pub safe fn socket(domain: c_int, kind: c_int, protocol: c_int) -> c_int;
     pub fn connect(fd: c_int, address: *const c_void, length: u32) -> c_int;

@@ -9,7 +9,8 @@ use super::{channel, frames};
 
 const INITIALIZATION_FAILED: i32 = -3;
 const SOURCE: &str = "Vulkan";
-const HOOKED: [&CStr; 4] = [c"vkQueuePresentKHR", c"vkQueueSubmit", c"vkQueueSubmit2", c"vkQueueSubmit2KHR"];
+const HOOKED: [&CStr; 4] =
+    [c"vkQueuePresentKHR", c"vkQueueSubmit", c"vkQueueSubmit2", c"vkQueueSubmit2KHR"];
 
 /// The layer below, for one instance or device.
 #[derive(Clone, Copy, Default)]
@@ -26,7 +27,12 @@ static CHAINS: RwLock<Vec<Next>> = RwLock::new(Vec::new());
 unsafe fn next(handle: usize) -> Option<Next> {
     // SAFETY: the loader passes null or a dispatchable handle.
     let key: usize = (handle != 0).then(|| unsafe { peek(handle, 0) })?;
-    CHAINS.read().unwrap_or_else(PoisonError::into_inner).iter().find(|next| next.key == key).copied()
+    CHAINS
+        .read()
+        .unwrap_or_else(PoisonError::into_inner)
+        .iter()
+        .find(|next| next.key == key)
+        .copied()
 }
 
 fn remember(next: Next) {
@@ -41,7 +47,9 @@ unsafe fn take_link(mut structure: usize, structure_type: u32) -> Option<[usize;
     // SAFETY: Vulkan structures start with their type and the next one. The loader's go on with
     // a function code and the link, which holds the next link and the functions.
     unsafe {
-        while peek::<u32>(structure, 0) != structure_type || peek::<u32>(structure, 16) != LAYER_LINK_INFO {
+        while peek::<u32>(structure, 0) != structure_type
+            || peek::<u32>(structure, 16) != LAYER_LINK_INFO
+        {
             structure = Some(peek(structure, 8)).filter(|&next: &usize| next != 0)?;
         }
         let link = peek(structure, 24);
@@ -64,16 +72,24 @@ unsafe extern "C" fn create_instance(info: usize, allocator: usize, instance: us
     }
 }
 
-unsafe extern "C" fn create_device(physical: usize, info: usize, allocator: usize, device: usize) -> i32 {
+unsafe extern "C" fn create_device(
+    physical: usize,
+    info: usize,
+    allocator: usize,
+    device: usize,
+) -> i32 {
     // SAFETY: as in `create_instance`.
     unsafe {
-        let Some([of_instance, get_proc_addr]) = take_link(info, 48) else { return INITIALIZATION_FAILED };
+        let Some([of_instance, get_proc_addr]) = take_link(info, 48) else {
+            return INITIALIZATION_FAILED;
+        };
         let instance = next(physical).map_or(0, |next| next.handle);
         let create = call!(of_instance => usize; instance, c"vkCreateDevice".as_ptr() as usize);
         let result = call!(create => i32; physical, info, allocator, device);
         if result == 0 {
             let handle = peek(device, 0);
-            let hooked = HOOKED.map(|name| call!(get_proc_addr => usize; handle, name.as_ptr() as usize));
+            let hooked =
+                HOOKED.map(|name| call!(get_proc_addr => usize; handle, name.as_ptr() as usize));
             remember(Next { key: peek(handle, 0), handle, get_proc_addr, hooked });
         }
         result
@@ -98,9 +114,15 @@ unsafe extern "C" fn queue_call<const N: usize>(queue: usize, a: usize, b: usize
 }
 
 unsafe extern "C" fn device_proc_addr(handle: usize, name: usize) -> usize {
-    let hooks: [*const (); 4] = [queue_call::<0> as _, queue_call::<1> as _, queue_call::<2> as _, queue_call::<3> as _];
+    let hooks: [*const (); 4] =
+        [queue_call::<0> as _, queue_call::<1> as _, queue_call::<2> as _, queue_call::<3> as _];
     // SAFETY: the loader passes a handle and a C string.
-    let (wanted, below) = unsafe { (c_text(name), next(handle).map_or(0, |next| call!(next.get_proc_addr => usize; handle, name))) };
+    let (wanted, below) = unsafe {
+        (
+            c_text(name),
+            next(handle).map_or(0, |next| call!(next.get_proc_addr => usize; handle, name)),
+        )
+    };
     match HOOKED.iter().position(|hooked| hooked.to_bytes() == wanted) {
         Some(index) if below != 0 => hooks[index] as usize,
         _ if wanted == b"vkGetDeviceProcAddr" => device_proc_addr as *const () as usize,
@@ -125,7 +147,11 @@ unsafe extern "C" fn negotiate(interface: usize) -> i32 {
     // SAFETY: after its type and next pointer, VkNegotiateLayerInterface has a version and three functions.
     unsafe {
         poke(interface, 16, peek::<u32>(interface, 16).min(2));
-        poke(interface, 24, [instance_proc_addr as *const (), device_proc_addr as *const (), std::ptr::null()]);
+        poke(
+            interface,
+            24,
+            [instance_proc_addr as *const (), device_proc_addr as *const (), std::ptr::null()],
+        );
     }
     0
 }

@@ -92,7 +92,10 @@ impl Builder {
 
     /// A percentage, from clocks that are summed over all execution units.
     pub fn eu_share(&mut self, symbol: &str, clocks: &str) {
-        self.metric(symbol, &format!("{clocks} $EuCoresTotalCount UDIV 100 UMUL $GpuCoreClocks FDIV"));
+        self.metric(
+            symbol,
+            &format!("{clocks} $EuCoresTotalCount UDIV 100 UMUL $GpuCoreClocks FDIV"),
+        );
     }
 
     /// Occupancy, from a counter that advances once per `step` thread clocks.
@@ -102,6 +105,11 @@ impl Builder {
 
     pub fn program(&mut self, kind: RegisterKind, registers: &[Register]) {
         let registers = registers.to_vec();
-        self.0.blocks.push(RegisterBlock { kind, availability: String::new(), priority: 0, registers });
+        self.0.blocks.push(RegisterBlock {
+            kind,
+            availability: String::new(),
+            priority: 0,
+            registers,
+        });
     }
 }

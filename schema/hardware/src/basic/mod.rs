@@ -26,7 +26,8 @@ pub(crate) enum Recipe {
 
 const CLOCK: &str = "GPU_CLOCK 0 READ";
 /// Start and report triggers that leave the counters running freely.
-const OLD_TRIGGERS: [Register; 4] = [(0x2710, 0), (0x2714, 0x80_0000), (0x2720, 0), (0x2724, 0x80_0000)];
+const OLD_TRIGGERS: [Register; 4] =
+    [(0x2710, 0), (0x2714, 0x80_0000), (0x2720, 0), (0x2724, 0x80_0000)];
 const TRIGGERS: [Register; 6] =
     [(0xd900, 0), (0xd904, 0x80_0000), (0xd910, 0), (0xd914, 0x80_0000), (0xd920, 0), (0xdc40, 0)];
 
@@ -59,8 +60,12 @@ fn counts(set: &mut Builder, rows: &[(&str, u32, u32)]) {
     }
 }
 
-const COMPUTE: &[(&str, u32, u32)] =
-    &[("CsThreads", 4, 1), ("ShaderMemoryAccesses", 32, 1), ("ShaderAtomics", 34, 1), ("ShaderBarriers", 35, 1)];
+const COMPUTE: &[(&str, u32, u32)] = &[
+    ("CsThreads", 4, 1),
+    ("ShaderMemoryAccesses", 32, 1),
+    ("ShaderAtomics", 34, 1),
+    ("ShaderBarriers", 35, 1),
+];
 const SLM_BYTES: &[(&str, u32, u32)] = &[("SlmBytesRead", 30, 64), ("SlmBytesWritten", 31, 64)];
 const GRAPHICS: &[(&str, u32, u32)] = &[
     ("VsThreads", 1, 1),
@@ -74,7 +79,15 @@ fn haswell() -> Builder {
     let mut set = Builder::new("C 2 READ", &a(41));
     set.eu_share("EuActive", &a(0));
     set.eu_share("EuStall", &a(1));
-    counts(&mut set, &[("CsThreads", 20, 1), ("VsThreads", 5, 1), ("PsThreads", 30, 1), ("SamplesWritten", 40, 1)]);
+    counts(
+        &mut set,
+        &[
+            ("CsThreads", 20, 1),
+            ("VsThreads", 5, 1),
+            ("PsThreads", 30, 1),
+            ("SamplesWritten", 40, 1),
+        ],
+    );
     set.program(Mux, mux::HASWELL);
     set.program(Boolean, &OLD_TRIGGERS);
     set
@@ -149,7 +162,8 @@ fn xe2(xe3: bool) -> Builder {
     let mut set = Builder::new(CLOCK, &slot(32, 0x5a00));
     set.eu_share("EuActive", &slot(4, 0x605));
     set.eu_share("EuStall", &slot(23, 0x606));
-    let (occupancy, thread_step, slm, memory_step) = if xe3 { (24, 1, 29, 1) } else { (8, 8, 28, 2) };
+    let (occupancy, thread_step, slm, memory_step) =
+        if xe3 { (24, 1, 29, 1) } else { (8, 8, 28, 2) };
     set.occupancy(&slot(occupancy, 0x604), thread_step);
     // Intel's sets put the vector engines' events in slots 4 to 31, in no fixed order. The
     // operation counts take slots that ComputeBasic leaves empty, and one that it uses.

@@ -26,14 +26,19 @@ impl<'a> Decoder<'a> {
         let width = stored.len() as usize;
         if width < count || width > 1024 || rows.saturating_mul(width) > MAX_VALUES {
             let found = format!("a table has {rows} rows of {width} columns");
-            return Err(Malformed(format!("{found}; expected {count} columns and at most {MAX_VALUES} values")));
+            return Err(Malformed(format!(
+                "{found}; expected {count} columns and at most {MAX_VALUES} values"
+            )));
         }
         let steps = rows.saturating_sub(1);
         let mut blob = table.get_blob()?;
-        let mut take = |bytes: usize| blob.split_off(..bytes).ok_or(Malformed::from("a table's blob is too short"));
+        let mut take = |bytes: usize| {
+            blob.split_off(..bytes).ok_or(Malformed::from("a table's blob is too short"))
+        };
         let mut columns = Vec::new();
         for (index, column) in stored.iter().enumerate() {
-            let (moves, reference) = (column.get_moves() as usize, usize::from(column.get_reference()));
+            let (moves, reference) =
+                (column.get_moves() as usize, usize::from(column.get_reference()));
             let predictor = match column.get_predictor() {
                 0 => Predictor::None,
                 1 => Predictor::Previous,
@@ -44,10 +49,17 @@ impl<'a> Decoder<'a> {
             let bitmap = take(if partial { steps.div_ceil(8) } else { 0 })?;
             let marked: usize = bitmap.iter().map(|byte| byte.count_ones() as usize).sum();
             let overhangs = bitmap.get(steps / 8).is_some_and(|last| last >> (steps % 8) != 0);
-            if moves > steps || column.get_planes() > 8 || overhangs || (partial && marked != moves) {
+            if moves > steps || column.get_planes() > 8 || overhangs || (partial && marked != moves)
+            {
                 return Err("a column disagrees with its bitmap".into());
             }
-            columns.push(Stored { first: column.get_first(), moves, predictor, bitmap, planes: Vec::new() });
+            columns.push(Stored {
+                first: column.get_first(),
+                moves,
+                predictor,
+                bitmap,
+                planes: Vec::new(),
+            });
         }
         for plane in 0..8 {
             for (column, stored) in columns.iter_mut().zip(stored) {
@@ -72,7 +84,8 @@ impl<'a> Decoder<'a> {
     /// Decodes the wanted columns and those that they refer to. The others have no steps, and
     /// nor have columns that never move, unless `fill` is set.
     pub fn decode(&self, wanted: &[usize], bits: impl Fn(usize) -> u32, fill: bool) -> Vec<Steps> {
-        let mut needed: Vec<bool> = (0..self.columns.len()).map(|index| wanted.contains(&index)).collect();
+        let mut needed: Vec<bool> =
+            (0..self.columns.len()).map(|index| wanted.contains(&index)).collect();
         for (index, column) in self.columns.iter().enumerate().rev() {
             if let (true, Predictor::Scaled { reference }) = (needed[index], column.predictor) {
                 needed[reference] = true;
@@ -105,7 +118,11 @@ impl Stored<'_> {
                 });
             }
             predictor => self.each_move(misses, |row, miss| {
-                let guess = if predictor == Predictor::Previous { previous } else { scaled(previous, 0, 0) };
+                let guess = if predictor == Predictor::Previous {
+                    previous
+                } else {
+                    scaled(previous, 0, 0)
+                };
                 previous = guess.wrapping_add(miss) & mask;
                 steps[row] = previous;
             }),
@@ -117,7 +134,8 @@ impl Stored<'_> {
         if self.bitmap.is_empty() {
             return misses.iter().enumerate().for_each(|(row, &miss)| visit(row, miss));
         }
-        let (mut words, mut word, mut base) = (self.bitmap.chunks(8), 0u64, 0usize.wrapping_sub(64));
+        let (mut words, mut word, mut base) =
+            (self.bitmap.chunks(8), 0u64, 0usize.wrapping_sub(64));
         for &miss in misses {
             while word == 0 {
                 let Some(bytes) = words.next() else { return };

@@ -75,7 +75,8 @@ impl Encoder {
             trial.clone().map(miss).sum()
         };
         let references = self.moving.iter().enumerate();
-        let scaled = references.map(|(at, &(reference, _))| (Predictor::Scaled { reference }, Some(at)));
+        let scaled =
+            references.map(|(at, &(reference, _))| (Predictor::Scaled { reference }, Some(at)));
         let plain = [(Predictor::None, None), (Predictor::Previous, None)];
         plain.into_iter().chain(scaled).min_by_key(cost).unwrap_or(plain[0])
     }
@@ -118,7 +119,9 @@ fn predict(predictor: Predictor, previous: u64, now: u64, then: u64) -> u64 {
 
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
 fn append_bitmap(steps: &[u64], out: &mut Vec<u8>) {
-    let byte = |eight: &[u64]| eight.iter().zip(0..).fold(0, |byte, (&step, bit)| byte | u8::from(step != 0) << bit);
+    let byte = |eight: &[u64]| {
+        eight.iter().zip(0..).fold(0, |byte, (&step, bit)| byte | u8::from(step != 0) << bit)
+    };
     out.extend(steps.chunks(8).map(byte));
 }
 

@@ -24,13 +24,18 @@ impl State {
     fn list(&self, handle: usize) -> Option<List> {
         const QUERY_TRUE: u32 = 0x7800_0022;
         let capturing = self.captures && api::list_is_capturing(handle) == Some(QUERY_TRUE);
-        self.lists.get(&handle).filter(|_| !capturing).map(|list| List { commands: Vec::new(), ..*list })
+        self.lists
+            .get(&handle)
+            .filter(|_| !capturing)
+            .map(|list| List { commands: Vec::new(), ..*list })
     }
 
     fn record(&mut self, handle: usize, list: &List, command: Command, submission: Submission) {
         match list.immediate {
             Some(queue) => self.submit(list, command, Submission { queue, ..submission }),
-            None => self.lists.get_mut(&handle).into_iter().for_each(|list| list.commands.push(command)),
+            None => {
+                self.lists.get_mut(&handle).into_iter().for_each(|list| list.commands.push(command))
+            }
         }
     }
 
@@ -40,20 +45,28 @@ impl State {
     }
 
     /// Appends a copy of an event's times, between barriers.
-    fn append_snapshot(&mut self, handle: usize, context: usize, mut event: usize) -> Option<Snapshot> {
+    fn append_snapshot(
+        &mut self,
+        handle: usize,
+        context: usize,
+        mut event: usize,
+    ) -> Option<Snapshot> {
         let snapshot = self.new_snapshot(context)?;
         // Counter-based events are never reset, so waiting for one is safe.
         let waits = usize::from(self.events.get(&event)?.kind.counter_based);
         let events = out(&mut event);
         let appended = api::append_barrier(handle, 0, 0, 0) == OK
-            && api::append_times(handle, 1, events, snapshot.slot, 0, 0, waits, events * waits) == OK
+            && api::append_times(handle, 1, events, snapshot.slot, 0, 0, waits, events * waits)
+                == OK
             && api::append_barrier(handle, snapshot.done, 0, 0) == OK;
         appended.then_some(snapshot)
     }
 
     /// To be called before a command that resets `event` or signals it again.
     pub fn before_wipe(&mut self, handle: usize, event: usize) {
-        let Some(list) = self.list(handle).filter(|_| self.events.get(&event).is_some_and(|event| event.used)) else {
+        let Some(list) =
+            self.list(handle).filter(|_| self.events.get(&event).is_some_and(|event| event.used))
+        else {
             return;
         };
         let at_risk = if list.immediate.is_some() {
@@ -70,7 +83,12 @@ impl State {
             }) == Some(true)
         };
         let snapshot = at_risk.then(|| self.append_snapshot(handle, list.context, event)).flatten();
-        self.record(handle, &list, Command::Wipe { event, snapshot }, Submission { name: "", start_ns: 0, end_ns: 0, queue: 0 });
+        self.record(
+            handle,
+            &list,
+            Command::Wipe { event, snapshot },
+            Submission { name: "", start_ns: 0, end_ns: 0, queue: 0 },
+        );
     }
 
     /// Chooses the event for an append: the program's if it takes timestamps, else one of ours.
@@ -94,15 +112,29 @@ impl State {
     }
 
     /// Completes a planned append. `work` is `None` if the driver refused it.
-    pub fn appended(&mut self, handle: usize, plan: Plan, work: Option<(Site, u64)>, submission: Submission) -> Option<()> {
+    pub fn appended(
+        &mut self,
+        handle: usize,
+        plan: Plan,
+        work: Option<(Site, u64)>,
+        submission: Submission,
+    ) -> Option<()> {
         let (list, own) = (self.list(handle)?, plan.event != plan.original);
         let Some((site, bytes)) = work else {
             return own.then(|| self.supply(list.context).recycle(plan.event));
         };
-        if own && plan.original != 0 && (!list.in_order || api::append_signal(handle, plan.original) != OK) {
+        if own
+            && plan.original != 0
+            && (!list.in_order || api::append_signal(handle, plan.original) != OK)
+        {
             api::append_barrier(handle, plan.original, 0, 0);
         }
-        self.record(handle, &list, Command::Work { site, bytes, event: plan.event, own }, submission);
+        self.record(
+            handle,
+            &list,
+            Command::Work { site, bytes, event: plan.event, own },
+            submission,
+        );
         if list.immediate.is_none() {
             let call = Site::new(crate::wire::Kind::Call, submission.name, "");
             channel::lock().span(&call, submission.start_ns, submission.end_ns, 0);
@@ -148,7 +180,8 @@ impl State {
             api::event_reset(event);
         }
         let Some(old) = snapshot else { return };
-        let holds_old = |claim: &super::claims::Claim| claim.saved.is_some_and(|saved| saved.snapshot == old);
+        let holds_old =
+            |claim: &super::claims::Claim| claim.saved.is_some_and(|saved| saved.snapshot == old);
         if self.find_claim(holds_old).is_none() {
             api::event_reset(old.done);
             return;
@@ -175,10 +208,15 @@ impl State {
         fill: impl FnOnce(&mut Self, usize) -> Option<Snapshot>,
     ) -> Option<Saved> {
         const IN_ORDER: u32 = 8;
-        let mut description = Descriptor::new(0xf, [list.ordinal, if list.in_order { IN_ORDER } else { 0 }]);
+        let mut description =
+            Descriptor::new(0xf, [list.ordinal, if list.in_order { IN_ORDER } else { 0 }]);
         let mut helper = 0;
-        (api::list_create(list.context, list.device, out(&mut description), out(&mut helper)) == OK).then_some(())?;
-        let snapshot = fill(self, helper).filter(|_| api::append_barrier(helper, 0, 0, 0) == OK && api::list_close(helper) == OK);
+        (api::list_create(list.context, list.device, out(&mut description), out(&mut helper))
+            == OK)
+            .then_some(())?;
+        let snapshot = fill(self, helper).filter(|_| {
+            api::append_barrier(helper, 0, 0, 0) == OK && api::list_close(helper) == OK
+        });
         match snapshot {
             Some(_) => sequence.push(helper),
             None => _ = api::list_destroy(helper),
@@ -201,7 +239,9 @@ impl State {
                 Command::Wipe { event, snapshot: Some(snapshot) } => {
                     if self.has_claims(event) {
                         self.collect(true);
-                        self.abandon(|claim| claim.saved.is_some_and(|saved| saved.snapshot == snapshot));
+                        self.abandon(|claim| {
+                            claim.saved.is_some_and(|saved| saved.snapshot == snapshot)
+                        });
                     }
                     self.recycle_snapshot(context, snapshot);
                 }

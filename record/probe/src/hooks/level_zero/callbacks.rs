@@ -73,7 +73,9 @@ impl Call<'_> {
     /// What an argument points to, unless it is null.
     fn behind<T>(&self, argument: usize) -> Option<T> {
         // SAFETY: the program passed this pointer for the driver to read or fill.
-        Some(self.get::<usize>(argument)).filter(|&pointer| pointer != 0).map(|pointer| unsafe { peek(pointer, 0) })
+        Some(self.get::<usize>(argument))
+            .filter(|&pointer| pointer != 0)
+            .map(|pointer| unsafe { peek(pointer, 0) })
     }
 
     /// The handle that a successful call stored through an argument.
@@ -84,7 +86,9 @@ impl Call<'_> {
     fn handles(&self, count: usize, array: usize) -> Vec<usize> {
         let (count, array) = (self.get::<u32>(count) as usize, self.get::<usize>(array));
         // SAFETY: the program passed an array of this many handles.
-        (0..if array == 0 { 0 } else { count }).map(|index| unsafe { peek(array, 8 * index) }).collect()
+        (0..if array == 0 { 0 } else { count })
+            .map(|index| unsafe { peek(array, 8 * index) })
+            .collect()
     }
 
     fn submission(&self, queue: u32) -> Submission {
@@ -111,7 +115,9 @@ impl Call<'_> {
         self.appended(|call| {
             let kernel = kernel(call.get(1));
             let local_size = group_size.map_or(kernel.group_size, |size| size.map(u64::from));
-            let global_size = std::array::from_fn(|axis| groups.map_or(0, |n| u64::from(n[axis]) * local_size[axis]));
+            let global_size = std::array::from_fn(|axis| {
+                groups.map_or(0, |n| u64::from(n[axis]) * local_size[axis])
+            });
             (Site { global_size, local_size, ..Site::new(Kind::Kernel, kernel.name, "") }, 0)
         });
     }
@@ -119,7 +125,8 @@ impl Call<'_> {
     /// Several kernels that share one event can only be timed as one.
     fn launched_several(&mut self) {
         self.appended(|call| {
-            let names: Vec<_> = call.handles(1, 2).into_iter().map(|handle| kernel(handle).name).collect();
+            let names: Vec<_> =
+                call.handles(1, 2).into_iter().map(|handle| kernel(handle).name).collect();
             (Site::new(Kind::Kernel, intern(names.join(" + ").as_bytes()), ""), 0)
         });
     }
@@ -138,11 +145,21 @@ impl Call<'_> {
             ["device to host", "device to device", "device to shared"],
             ["shared to host", "shared to device", "shared to shared"],
         ];
-        self.appended(|call| (Site::new(Kind::Transfer, "copy", DIRECTIONS[call.place(from)][call.place(1)]), bytes(call)));
+        self.appended(|call| {
+            (
+                Site::new(Kind::Transfer, "copy", DIRECTIONS[call.place(from)][call.place(1)]),
+                bytes(call),
+            )
+        });
     }
 
     fn filled(&mut self) {
-        self.appended(|call| (Site::new(Kind::Transfer, "fill", ["host", "device", "shared"][call.place(1)]), call.get(4)));
+        self.appended(|call| {
+            (
+                Site::new(Kind::Transfer, "fill", ["host", "device", "shared"][call.place(1)]),
+                call.get(4),
+            )
+        });
     }
 
     fn copied_image(&mut self, direction: &'static str) {
@@ -152,7 +169,9 @@ impl Call<'_> {
     fn execute(&mut self) {
         let (mut state, target) = (STATE.lock(), self.get(0));
         let known = state.lists.get(&target).and_then(|list| list.immediate);
-        let queue = known.unwrap_or_else(|| *state.queues.entry(target).or_insert_with(|| channel::lock().new_queue_number()));
+        let queue = known.unwrap_or_else(|| {
+            *state.queues.entry(target).or_insert_with(|| channel::lock().new_queue_number())
+        });
         let lists = self.handles(1, 2);
         self.scratch.lists = state.before_execute(&lists, self.submission(queue));
         if self.scratch.lists.len() > lists.len() {
@@ -174,18 +193,31 @@ impl Call<'_> {
     fn list_created(&self, immediate: bool) -> Option<List> {
         let handle = self.created(3)?;
         let (ordinal, in_order) = match immediate {
-            true => self.behind(2).map(|queue: Descriptor<3>| (queue.fields[0], queue.fields[2] & 2 != 0))?,
-            false => self.behind(2).map(|list: Descriptor<2>| (list.fields[0], list.fields[1] & 8 != 0))?,
+            true => self
+                .behind(2)
+                .map(|queue: Descriptor<3>| (queue.fields[0], queue.fields[2] & 2 != 0))?,
+            false => self
+                .behind(2)
+                .map(|list: Descriptor<2>| (list.fields[0], list.fields[1] & 8 != 0))?,
         };
         let immediate = immediate.then(|| channel::lock().new_queue_number());
-        let list = List { context: self.get(0), device: self.get(1), ordinal, in_order, immediate, commands: Vec::new() };
+        let list = List {
+            context: self.get(0),
+            device: self.get(1),
+            ordinal,
+            in_order,
+            immediate,
+            commands: Vec::new(),
+        };
         STATE.lock().lists.insert(handle, list)
     }
 
     /// Asks for timestamps, except in pools that are shared with other processes or extended.
     fn before_pool(&mut self) {
         const IPC_OR_TIMED: u32 = 2 | KERNEL_TIMESTAMP | 8;
-        self.scratch.pool = self.behind(1).filter(|pool: &Descriptor<2>| pool.next == 0 && pool.fields[0] & IPC_OR_TIMED == 0);
+        self.scratch.pool = self
+            .behind(1)
+            .filter(|pool: &Descriptor<2>| pool.next == 0 && pool.fields[0] & IPC_OR_TIMED == 0);
         if let Some(pool) = &mut self.scratch.pool {
             pool.fields[0] |= HOST_VISIBLE | KERNEL_TIMESTAMP;
             let address = out(pool);
@@ -197,10 +229,14 @@ impl Call<'_> {
         let (handle, pool) = (self.created(4)?, self.behind::<Descriptor<2>>(1)?);
         // SAFETY: extension structures start with their type and the next one.
         let counter_based = unsafe {
-            let chain = std::iter::successors(Some(pool.next), |&link| (link != 0).then(|| peek(link, 8)));
+            let chain =
+                std::iter::successors(Some(pool.next), |&link| (link != 0).then(|| peek(link, 8)));
             chain.filter(|&link| link != 0).any(|link| peek::<u32>(link, 0) == 0x20014)
         };
-        STATE.lock().pools.insert(handle, Pool { timed: pool.fields[0] & (KERNEL_TIMESTAMP | 8) != 0, counter_based })
+        STATE.lock().pools.insert(
+            handle,
+            Pool { timed: pool.fields[0] & (KERNEL_TIMESTAMP | 8) != 0, counter_based },
+        )
     }
 
     fn event_created(&self) -> Option<Event> {
@@ -219,12 +255,22 @@ impl Call<'_> {
     /// Intel's driver also makes counter-based events through a function that is not traced.
     fn extension_found(&self) {
         static REAL: AtomicUsize = AtomicUsize::new(0);
-        unsafe extern "C" fn create(context: usize, device: usize, description: usize, event: usize) -> u32 {
+        unsafe extern "C" fn create(
+            context: usize,
+            device: usize,
+            description: usize,
+            event: usize,
+        ) -> u32 {
             // SAFETY: this forwards the program's arguments, which are valid if the driver takes them.
             unsafe {
                 let result = call!(REAL.load(Relaxed) => u32; context, device, description, event);
                 if result == 0 {
-                    quietly(|| counter_event_created(peek(event, 0), if description == 0 { 0 } else { peek(description, 16) }));
+                    quietly(|| {
+                        counter_event_created(
+                            peek(event, 0),
+                            if description == 0 { 0 } else { peek(description, 16) },
+                        )
+                    });
                 }
                 result
             }
@@ -233,7 +279,10 @@ impl Call<'_> {
         unsafe {
             if let Some(real) = self.created(2).filter(|&real| real != 0)
                 && c_text(self.get(1)) == b"zexCounterBasedEventCreate2"
-                && REAL.compare_exchange(0, real, Relaxed, Relaxed).err().is_none_or(|held| held == real)
+                && REAL
+                    .compare_exchange(0, real, Relaxed, Relaxed)
+                    .err()
+                    .is_none_or(|held| held == real)
             {
                 poke(self.get(2), 0, create as *const ());
             }
@@ -242,7 +291,12 @@ impl Call<'_> {
 }
 
 fn kernel(handle: usize) -> Kernel {
-    STATE.lock().kernels.get(&handle).copied().unwrap_or(Kernel { name: "unknown kernel", group_size: [0; 3] })
+    STATE
+        .lock()
+        .kernels
+        .get(&handle)
+        .copied()
+        .unwrap_or(Kernel { name: "unknown kernel", group_size: [0; 3] })
 }
 
 fn counter_event_created(handle: usize, flags: u32) {
@@ -258,7 +312,13 @@ fn forget_event(event: usize) {
 }
 
 fn destroy_pool(pool: usize) {
-    let events: Vec<_> = STATE.lock().events.iter().filter(|(_, event)| event.pool == pool).map(|(&event, _)| event).collect();
+    let events: Vec<_> = STATE
+        .lock()
+        .events
+        .iter()
+        .filter(|(_, event)| event.pool == pool)
+        .map(|(&event, _)| event)
+        .collect();
     events.into_iter().for_each(forget_event);
 }
 
@@ -283,7 +343,9 @@ fn destroy_context(context: usize) {
 }
 
 fn region_bytes(region: Option<[u32; 6]>) -> u64 {
-    region.map_or(0, |region| region[3..].iter().fold(1, |bytes, &side| u64::saturating_mul(bytes, side.max(1).into())))
+    region.map_or(0, |region| {
+        region[3..].iter().fold(1, |bytes, &side| u64::saturating_mul(bytes, side.max(1).into()))
+    })
 }
 
 /// Each row is a function, then what to do before and after it with the call `c`.

@@ -57,7 +57,11 @@ impl State {
         let immediate = list.immediate.is_some();
         match command {
             Command::Wipe { event, snapshot } => {
-                let saved = snapshot.map(|snapshot| Saved { snapshot, recycle: immediate, helper_list: None });
+                let saved = snapshot.map(|snapshot| Saved {
+                    snapshot,
+                    recycle: immediate,
+                    helper_list: None,
+                });
                 match self.unsaved_claim(event).filter(|_| saved.is_some()) {
                     Some(claim) => claim.saved = saved,
                     None => self.abandon_event(event),
@@ -65,12 +69,22 @@ impl State {
             }
             Command::Work { site, bytes, event, own } => {
                 self.abandon_event(event);
-                let (tid, device) = (crate::hooks::process::thread_id(), Some(self.device(list.device)));
-                let site = Site { call: submission.name, tid, queue: submission.queue, device, ..site };
+                let (tid, device) =
+                    (crate::hooks::process::thread_id(), Some(self.device(list.device)));
+                let site =
+                    Site { call: submission.name, tid, queue: submission.queue, device, ..site };
                 let (call_start, call_end) = (submission.start_ns, submission.end_ns);
-                let work = Work { shared_call: !immediate, call_start, call_end, bytes, ..Work::default() };
-                let (context, device, recycle_event) = (list.context, list.device, own && immediate);
-                let claim = Claim { site, work, context, device, event, recycle_event, saved: None };
+                let work = Work {
+                    shared_call: !immediate,
+                    call_start,
+                    call_end,
+                    bytes,
+                    ..Work::default()
+                };
+                let (context, device, recycle_event) =
+                    (list.context, list.device, own && immediate);
+                let claim =
+                    Claim { site, work, context, device, event, recycle_event, saved: None };
                 self.claims.entry(submission.queue as usize).or_default().push_back(claim);
                 self.events.entry(event).or_default().claims += 1;
                 self.submitted = self.submitted.wrapping_add(1);
@@ -90,12 +104,16 @@ impl State {
     }
 
     pub fn find_claim(&mut self, wanted: impl Fn(&Claim) -> bool) -> Option<&mut Claim> {
-        self.claims.values_mut().flat_map(|claims| claims.iter_mut().rev()).find(|claim| wanted(claim))
+        self.claims
+            .values_mut()
+            .flat_map(|claims| claims.iter_mut().rev())
+            .find(|claim| wanted(claim))
     }
 
     /// The execution whose times exist only in this event.
     pub fn unsaved_claim(&mut self, event: usize) -> Option<&mut Claim> {
-        self.has_claims(event).then(|| self.find_claim(|claim| claim.event == event && claim.saved.is_none()))?
+        self.has_claims(event)
+            .then(|| self.find_claim(|claim| claim.event == event && claim.saved.is_none()))?
     }
 
     /// Counts as lost the times that are about to be wiped from an event.
@@ -109,7 +127,9 @@ impl State {
         for claims in self.claims.values_mut() {
             claims.retain(|claim| {
                 if doomed(claim) {
-                    self.events.entry(claim.event).and_modify(|event| event.claims = event.claims.saturating_sub(1));
+                    self.events
+                        .entry(claim.event)
+                        .and_modify(|event| event.claims = event.claims.saturating_sub(1));
                     channel::lock().settle(None);
                 }
                 !doomed(claim)
@@ -139,7 +159,9 @@ impl State {
         for _ in 0..queues.len().min(2) {
             for claims in queues.values_mut() {
                 let mut unfinished = 0;
-                while let Some(claim) = claims.get(unfinished).filter(|_| thorough || unfinished <= LOOK_AHEAD) {
+                while let Some(claim) =
+                    claims.get(unfinished).filter(|_| thorough || unfinished <= LOOK_AHEAD)
+                {
                     match self.settle(claim) {
                         true => drop(claims.remove(unfinished)),
                         false => unfinished += 1,

@@ -55,21 +55,27 @@ unsafe extern "C" fn before_dlopen(name: usize, caller: usize) -> usize {
 fn attach(name: &[u8], caller: usize) -> Option<()> {
     let mut info = DlInfo::default();
     // SAFETY: dladdr fills `info`, whose file name lives as long as the calling library.
-    let loader_path = unsafe { (sys::dladdr(caller, &mut info) != 0).then(|| c_text(info.file_name))? };
-    let open = |path: &[u8], flags| Some(sys::open_library(&CString::new(path).ok()?, flags)).filter(|&handle| handle != 0);
+    let loader_path =
+        unsafe { (sys::dladdr(caller, &mut info) != 0).then(|| c_text(info.file_name))? };
+    let open = |path: &[u8], flags| {
+        Some(sys::open_library(&CString::new(path).ok()?, flags)).filter(|&handle| handle != 0)
+    };
     let loader = open(loader_path, RTLD_LAZY | RTLD_NOLOAD)?;
     if !super::channel::lock().is_connected() || !api::bind(loader) {
         return None;
     }
     // The layer must be the one that belongs to this loader, which lies beside it.
-    let folder = &loader_path[..loader_path.iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1)];
-    let beside = if name.contains(&b'/') { None } else { open(&[folder, name].concat(), RTLD_LAZY) };
+    let folder = &loader_path
+        [..loader_path.iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1)];
+    let beside =
+        if name.contains(&b'/') { None } else { open(&[folder, name].concat(), RTLD_LAZY) };
     register(beside.or_else(|| open(name, RTLD_LAZY))?)
 }
 
 fn register(layer: usize) -> Option<()> {
     const VERSION_1_0: usize = 1 << 16;
-    let get_table = Some(sys::symbol(layer, c"zelGetTracerApiProcAddrTable")).filter(|&address| address != 0)?;
+    let get_table = Some(sys::symbol(layer, c"zelGetTracerApiProcAddrTable"))
+        .filter(|&address| address != 0)?;
     // Create, destroy, two unused setters and set-enabled, with room for later additions.
     let (mut table, mut tracer) = ([0usize; 32], 0usize);
     // Structure type, next structure, and user data, which may not be null.

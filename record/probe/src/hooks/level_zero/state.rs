@@ -94,8 +94,15 @@ struct DeviceProperties {
 fn describe(handle: usize) -> wire::Device<'static> {
     // With this structure type the timer's resolution is in Hz, not in rounded nanoseconds.
     let start = Descriptor::new(0x20006, [0; 6]);
-    let mut properties =
-        DeviceProperties { start, limits: [0; 10], timer_hz: 0, timer_bits: 0, kernel_timer_bits: 0, uuid: [0; 16], name: [0; 256] };
+    let mut properties = DeviceProperties {
+        start,
+        limits: [0; 10],
+        timer_hz: 0,
+        timer_bits: 0,
+        kernel_timer_bits: 0,
+        uuid: [0; 16],
+        name: [0; 256],
+    };
     api::device_properties(handle, out(&mut properties));
     let mut pci = Descriptor::new(0x10008, [u32::MAX; 8]);
     let located = api::device_pci(handle, out(&mut pci)) == OK && pci.fields[1] != u32::MAX;
@@ -106,7 +113,11 @@ fn describe(handle: usize) -> wire::Device<'static> {
         intel_gpu: properties.start.fields[..2] == [1, 0x8086],
         name: intern(&properties.name),
         api: "Level Zero",
-        pci_address: if located { channel::pci_address(std::array::from_fn(|i| pci.fields[i])) } else { "" },
+        pci_address: if located {
+            channel::pci_address(std::array::from_fn(|i| pci.fields[i]))
+        } else {
+            ""
+        },
     }
 }
 

@@ -49,12 +49,15 @@ impl Supply {
         }
         let (index, mut handle) = (self.events.len() as u32 % POOL_EVENTS, 0);
         if self.events.len() == self.pools.len() * POOL_EVENTS as usize {
-            let mut description = Descriptor::new(0x10, [HOST_VISIBLE | KERNEL_TIMESTAMP, POOL_EVENTS]);
-            (api::pool_create(self.context, out(&mut description), 0, 0, out(&mut handle)) == OK).then_some(())?;
+            let mut description =
+                Descriptor::new(0x10, [HOST_VISIBLE | KERNEL_TIMESTAMP, POOL_EVENTS]);
+            (api::pool_create(self.context, out(&mut description), 0, 0, out(&mut handle)) == OK)
+                .then_some(())?;
             self.pools.push(handle);
         }
         let mut description = Descriptor::new(0x11, [index, SCOPE_HOST, SCOPE_HOST]);
-        (api::event_create(*self.pools.last()?, out(&mut description), out(&mut handle)) == OK).then_some(())?;
+        (api::event_create(*self.pools.last()?, out(&mut description), out(&mut handle)) == OK)
+            .then_some(())?;
         self.events.push(handle);
         Some(handle)
     }
@@ -70,7 +73,14 @@ impl Supply {
     pub fn slot(&mut self) -> Option<usize> {
         if self.free_slots.is_empty() {
             let (mut description, mut block) = (Descriptor::new(0x16, [0]), 0);
-            (api::allocate_host(self.context, out(&mut description), BLOCK_BYTES, 64, out(&mut block)) == OK).then_some(())?;
+            (api::allocate_host(
+                self.context,
+                out(&mut description),
+                BLOCK_BYTES,
+                64,
+                out(&mut block),
+            ) == OK)
+                .then_some(())?;
             self.blocks.push(block);
             self.free_slots.extend((block..block + BLOCK_BYTES).step_by(TIMES_BYTES));
         }

@@ -13,8 +13,17 @@ pub struct Command {
     blocking: bool,
 }
 
-pub fn transfer(name: &'static str, direction: &'static str, bytes: usize, blocking: usize) -> Command {
-    Command { site: Site::new(Kind::Transfer, name, direction), bytes: bytes as u64, blocking: blocking as u32 != 0 }
+pub fn transfer(
+    name: &'static str,
+    direction: &'static str,
+    bytes: usize,
+    blocking: usize,
+) -> Command {
+    Command {
+        site: Site::new(Kind::Transfer, name, direction),
+        bytes: bytes as u64,
+        blocking: blocking as u32 != 0,
+    }
 }
 
 /// Reads the sizes that the runtime has just accepted.
@@ -28,7 +37,11 @@ fn sizes(list: usize, dimensions: usize) -> [u64; 3] {
 }
 
 fn kernel(kernel: usize, global_size: [u64; 3], local_size: [u64; 3]) -> Command {
-    let site = Site { global_size, local_size, ..Site::new(Kind::Kernel, tracker::kernel_name(kernel), "") };
+    let site = Site {
+        global_size,
+        local_size,
+        ..Site::new(Kind::Kernel, tracker::kernel_name(kernel), "")
+    };
     Command { site, bytes: 0, blocking: false }
 }
 
@@ -56,9 +69,15 @@ pub fn enqueue<R>(
         quietly(|| {
             // SAFETY: the runtime has just stored the event there.
             let event: usize = unsafe { peek(place, 0) };
-            if event != 0 && (event_out == 0 || below!(slot::RETAIN_EVENT => i32; event) == SUCCESS) {
+            if event != 0 && (event_out == 0 || below!(slot::RETAIN_EVENT => i32; event) == SUCCESS)
+            {
                 let Command { site, bytes, blocking } = describe();
-                tracker::track(queue, event, Site { call: name, ..site }, Work { call_start, call_end, bytes, ..Work::default() });
+                tracker::track(
+                    queue,
+                    event,
+                    Site { call: name, ..site },
+                    Work { call_start, call_end, bytes, ..Work::default() },
+                );
                 if blocking {
                     tracker::collect();
                 }

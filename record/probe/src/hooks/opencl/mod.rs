@@ -89,7 +89,12 @@ unsafe fn answer(bytes: &[u8], capacity: usize, value: usize, size_out: usize) -
 }
 
 #[cfg_attr(injected, unsafe(export_name = "clGetLayerInfo"))]
-unsafe extern "C" fn get_layer_info(parameter: u32, capacity: usize, value: usize, size_out: usize) -> i32 {
+unsafe extern "C" fn get_layer_info(
+    parameter: u32,
+    capacity: usize,
+    value: usize,
+    size_out: usize,
+) -> i32 {
     let bytes: &[u8] = match parameter {
         0x4240 => &100u32.to_ne_bytes(),
         0x4241 => b"gputrace\0",
@@ -100,7 +105,12 @@ unsafe extern "C" fn get_layer_info(parameter: u32, capacity: usize, value: usiz
 }
 
 #[cfg_attr(injected, unsafe(export_name = "clInitLayer"))]
-unsafe extern "C" fn init_layer(entries: u32, below: usize, entries_out: usize, table_out: usize) -> i32 {
+unsafe extern "C" fn init_layer(
+    entries: u32,
+    below: usize,
+    entries_out: usize,
+    table_out: usize,
+) -> i32 {
     static TABLE: OnceLock<[usize; SLOTS]> = OnceLock::new();
     if (entries as usize) < SLOTS {
         return INVALID_VALUE;
@@ -124,7 +134,13 @@ unsafe extern "C" fn init_layer(entries: u32, below: usize, entries_out: usize, 
 }
 
 #[cfg_attr(injected, unsafe(export_name = "clInitLayerWithProperties"))]
-unsafe extern "C" fn init_layer_with_properties(entries: u32, below: usize, entries_out: usize, table_out: usize, _: usize) -> i32 {
+unsafe extern "C" fn init_layer_with_properties(
+    entries: u32,
+    below: usize,
+    entries_out: usize,
+    table_out: usize,
+    _: usize,
+) -> i32 {
     // SAFETY: the arguments are those of clInitLayer.
     unsafe { init_layer(entries, below, entries_out, table_out) }
 }

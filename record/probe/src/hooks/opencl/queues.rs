@@ -23,8 +23,14 @@ pub const HOOKS: &[Hook] = &[
 ];
 
 /// Tries with profiling first, and falls back on exactly what the program asked for.
-fn create_either(bits: u64, hidden: Hidden, profiled: impl Fn() -> usize, plain: impl Fn() -> usize) -> usize {
-    let wanted = bits & (PROFILING | ON_DEVICE) == 0 && quietly(|| channel::lock().is_connected()) == Some(true);
+fn create_either(
+    bits: u64,
+    hidden: Hidden,
+    profiled: impl Fn() -> usize,
+    plain: impl Fn() -> usize,
+) -> usize {
+    let wanted = bits & (PROFILING | ON_DEVICE) == 0
+        && quietly(|| channel::lock().is_connected()) == Some(true);
     let (queue, hidden) = match if wanted { profiled() } else { 0 } {
         0 => (plain(), None),
         queue => (queue, Some(hidden)),
@@ -37,19 +43,26 @@ fn create_either(bits: u64, hidden: Hidden, profiled: impl Fn() -> usize, plain:
 
 extern "C" fn create(context: usize, device: usize, bits: usize, error: usize) -> usize {
     let with = |bits: usize| below!(CREATE => usize; context, device, bits, error);
-    create_either(bits as u64, Hidden { properties: Vec::new() }, || with(bits | PROFILING as usize), || with(bits))
+    create_either(
+        bits as u64,
+        Hidden { properties: Vec::new() },
+        || with(bits | PROFILING as usize),
+        || with(bits),
+    )
 }
 
 /// Serves `clCreateCommandQueueWithProperties` and its extension form.
 pub unsafe fn create_from_list(list: usize, create: impl Fn(usize) -> usize) -> usize {
     let pairs = (0..if list == 0 { 0 } else { 256 }).map(|index| list + 16 * index);
     // SAFETY: the list holds pairs of key and value, and ends with a key of 0.
-    let mut pairs: Vec<[u64; 2]> = unsafe { pairs.take_while(|&at| peek::<u64>(at, 0) != 0).map(|at| peek(at, 0)).collect() };
+    let mut pairs: Vec<[u64; 2]> =
+        unsafe { pairs.take_while(|&at| peek::<u64>(at, 0) != 0).map(|at| peek(at, 0)).collect() };
     let properties = if list == 0 { Vec::new() } else { [pairs.as_flattened(), &[0]].concat() };
-    let at = pairs.iter().position(|pair| pair[0] == QUEUE_PROPERTIES as u64).unwrap_or_else(|| {
-        pairs.push([QUEUE_PROPERTIES as u64, 0]);
-        pairs.len() - 1
-    });
+    let at =
+        pairs.iter().position(|pair| pair[0] == QUEUE_PROPERTIES as u64).unwrap_or_else(|| {
+            pairs.push([QUEUE_PROPERTIES as u64, 0]);
+            pairs.len() - 1
+        });
     let bits = pairs[at][1];
     pairs[at][1] |= PROFILING;
     pairs.push([0, 0]);
@@ -57,13 +70,24 @@ pub unsafe fn create_from_list(list: usize, create: impl Fn(usize) -> usize) -> 
     create_either(bits, Hidden { properties }, || create(profiled), || create(list))
 }
 
-unsafe extern "C" fn create_with_properties(context: usize, device: usize, list: usize, error: usize) -> usize {
+unsafe extern "C" fn create_with_properties(
+    context: usize,
+    device: usize,
+    list: usize,
+    error: usize,
+) -> usize {
     let create = |list| below!(CREATE_WITH_PROPERTIES => usize; context, device, list, error);
     // SAFETY: this is the program's property list.
     unsafe { create_from_list(list, create) }
 }
 
-unsafe extern "C" fn queue_info(queue: usize, parameter: u32, capacity: usize, value: usize, size_out: usize) -> i32 {
+unsafe extern "C" fn queue_info(
+    queue: usize,
+    parameter: u32,
+    capacity: usize,
+    value: usize,
+    size_out: usize,
+) -> i32 {
     let parameter = parameter as usize;
     let ask = |capacity, value, size_out| below!(slot::GET_COMMAND_QUEUE_INFO => i32; queue, parameter, capacity, value, size_out);
     let hidden = || quietly(|| tracker::hidden(queue)).flatten();
@@ -83,7 +107,13 @@ unsafe extern "C" fn queue_info(queue: usize, parameter: u32, capacity: usize, v
     status
 }
 
-unsafe extern "C" fn event_info(event: usize, parameter: u32, capacity: usize, value: usize, size_out: usize) -> i32 {
+unsafe extern "C" fn event_info(
+    event: usize,
+    parameter: u32,
+    capacity: usize,
+    value: usize,
+    size_out: usize,
+) -> i32 {
     let parameter = parameter as usize;
     let status = below!(slot::GET_EVENT_INFO => i32; event, parameter, capacity, value, size_out);
     if status == SUCCESS && value != 0 && matches!(parameter, EVENT_STATUS | EVENT_REFERENCES) {
@@ -92,7 +122,9 @@ unsafe extern "C" fn event_info(event: usize, parameter: u32, capacity: usize, v
             match peek::<i32>(value, 0) {
                 // Polling until an event is complete is a way of waiting for it.
                 0 if parameter == EVENT_STATUS => tracker::collect(),
-                count if parameter == EVENT_REFERENCES && tracker::holds(event) => poke(value, 0, count - 1),
+                count if parameter == EVENT_REFERENCES && tracker::holds(event) => {
+                    poke(value, 0, count - 1)
+                }
                 _ => {}
             }
         });
@@ -100,9 +132,17 @@ unsafe extern "C" fn event_info(event: usize, parameter: u32, capacity: usize, v
     status
 }
 
-extern "C" fn profiling_info(event: usize, parameter: usize, capacity: usize, value: usize, size_out: usize) -> i32 {
+extern "C" fn profiling_info(
+    event: usize,
+    parameter: usize,
+    capacity: usize,
+    value: usize,
+    size_out: usize,
+) -> i32 {
     match quietly(|| tracker::hidden(info(slot::GET_EVENT_INFO, event, EVENT_QUEUE)?)).flatten() {
         Some(_) => PROFILING_INFO_NOT_AVAILABLE,
-        None => below!(slot::GET_EVENT_PROFILING_INFO => i32; event, parameter, capacity, value, size_out),
+        None => {
+            below!(slot::GET_EVENT_PROFILING_INFO => i32; event, parameter, capacity, value, size_out)
+        }
     }
 }

@@ -56,7 +56,8 @@ static STATE: PerProcess<State> = PerProcess::new();
 fn device(handle: usize) -> &'static Device {
     let known = STATE.lock().devices.get(&handle).copied();
     known.unwrap_or_else(|| {
-        let is_gpu = info::<u64>(slot::GET_DEVICE_INFO, handle, 0x1000).is_some_and(|kind| kind & 4 != 0);
+        let is_gpu =
+            info::<u64>(slot::GET_DEVICE_INFO, handle, 0x1000).is_some_and(|kind| kind & 4 != 0);
         let device = Device::leak(wire::Device {
             id: 0,
             timer_hz: 1_000_000_000,
@@ -64,7 +65,8 @@ fn device(handle: usize) -> &'static Device {
             intel_gpu: is_gpu && info::<u32>(slot::GET_DEVICE_INFO, handle, 0x1001) == Some(0x8086),
             name: text_info(slot::GET_DEVICE_INFO, handle, 0x102b),
             api: "OpenCL",
-            pci_address: info(slot::GET_DEVICE_INFO, handle, 0x410f).map_or("", channel::pci_address),
+            pci_address: info(slot::GET_DEVICE_INFO, handle, 0x410f)
+                .map_or("", channel::pci_address),
         });
         STATE.lock().devices.entry(handle).or_insert(device)
     })
@@ -75,7 +77,9 @@ fn pair_clocks(device: &'static Device, handle: usize) {
         let (mut ticks, mut host) = (0u64, 0u64);
         let places = (out(&mut ticks), out(&mut host));
         let supported = next(slot::GET_DEVICE_AND_HOST_TIMER) != 0;
-        (supported && below!(slot::GET_DEVICE_AND_HOST_TIMER => i32; handle, places.0, places.1) == 0).then_some(ticks)
+        (supported
+            && below!(slot::GET_DEVICE_AND_HOST_TIMER => i32; handle, places.0, places.1) == 0)
+            .then_some(ticks)
     });
 }
 
@@ -85,7 +89,9 @@ extern "C" fn at_exit() {
 
 pub fn add_queue(handle: usize, hidden: Option<Hidden>) {
     let Some(device_handle) = info(slot::GET_COMMAND_QUEUE_INFO, handle, 0x1091) else { return };
-    let in_order = info::<u64>(slot::GET_COMMAND_QUEUE_INFO, handle, QUEUE_PROPERTIES).unwrap_or(0) & OUT_OF_ORDER == 0;
+    let in_order = info::<u64>(slot::GET_COMMAND_QUEUE_INFO, handle, QUEUE_PROPERTIES).unwrap_or(0)
+        & OUT_OF_ORDER
+        == 0;
     let (device, number) = (device(device_handle), channel::lock().new_queue_number());
     pair_clocks(device, device_handle);
     let queue = Queue { number, device, device_handle, in_order, hidden, pending: VecDeque::new() };
@@ -112,7 +118,11 @@ pub fn forget_kernel(kernel: usize) {
 
 /// Whether we hold a reference to this event.
 pub fn holds(event: usize) -> bool {
-    STATE.lock().queues.values().any(|queue| queue.pending.iter().any(|pending| pending.event == event))
+    STATE
+        .lock()
+        .queues
+        .values()
+        .any(|queue| queue.pending.iter().any(|pending| pending.event == event))
 }
 
 /// Takes over one reference to `event`.
@@ -141,11 +151,19 @@ impl Pending {
     /// Reports and releases it, if it has finished.
     fn settle(&self) -> bool {
         let read = || {
-            let time = |parameter| info::<u64>(slot::GET_EVENT_PROFILING_INFO, self.event, parameter);
-            Some(Work { end: time(0x1283)?, start: time(0x1282)?, queued: time(0x1280)?, ..self.work })
+            let time =
+                |parameter| info::<u64>(slot::GET_EVENT_PROFILING_INFO, self.event, parameter);
+            Some(Work {
+                end: time(0x1283)?,
+                start: time(0x1282)?,
+                queued: time(0x1280)?,
+                ..self.work
+            })
         };
         // Complete is 0, and failure is negative.
-        if info::<i32>(slot::GET_EVENT_INFO, self.event, EVENT_STATUS).is_some_and(|status| status > 0) {
+        if info::<i32>(slot::GET_EVENT_INFO, self.event, EVENT_STATUS)
+            .is_some_and(|status| status > 0)
+        {
             return false;
         }
         let work = read();

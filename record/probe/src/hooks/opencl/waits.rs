@@ -27,7 +27,9 @@ const RELEASE_KERNEL: usize = 37;
 
 /// Releases a context, queue or kernel. Finished events of ours must not keep the first two alive.
 extern "C" fn release<const SLOT: usize>(object: usize) -> i32 {
-    quietly(|| if SLOT == RELEASE_KERNEL { tracker::forget_kernel(object) } else { tracker::collect() });
+    quietly(|| {
+        if SLOT == RELEASE_KERNEL { tracker::forget_kernel(object) } else { tracker::collect() }
+    });
     below!(SLOT => i32; object)
 }
 

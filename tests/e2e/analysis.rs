@@ -1,0 +1,225 @@
+//! Attribution, verdicts, rooflines and `diff`.
+
+use gputrace_hardware::{Device, Platform, Topology};
+use gputrace_query::roofline::Point;
+use gputrace_query::{Filter, Metrics, Session, Timeline, verdict};
+use gputrace_synthetic::Simulation;
+use gputrace_synthetic::scenarios::{HARD, PLAIN};
+
+use crate::machine::*;
+use crate::queries::simulate;
+
+/// Each kernel's error in `EuActive`, and its bound.
+fn errors(simulation: &Simulation) -> Vec<(f64, f64)> {
+    let (trace, truth) = simulation.trace();
+    let session = Session::new(vec![trace]).unwrap();
+    let (metrics, kernels) = (
+        Metrics::among(&session, &["EuActive"]),
+        Timeline::load(&session, &Filter::default()).unwrap().kernels().unwrap(),
+    );
+    let error = |kernel: &gputrace_query::Kernel| {
+        let figures = kernel.figures(&metrics);
+        (
+            (figures.values[0].unwrap().as_f64()
+                - truth[kernel.name[6..].parse::<usize>().unwrap()])
+            .abs(),
+            figures.bounds[0].unwrap(),
+        )
+    };
+    kernels.iter().map(error).collect()
+}
+
+#[test]
+fn kernels_of_any_length_come_within_a_point() {
+    for ((name, make), seed) in
+        PLAIN.into_iter().flat_map(|scenario| (0..5).map(move |seed| (scenario, seed)))
+    {
+        assert!(
+            errors(&make(seed)).iter().all(|&(error, bound)| error < 1.0 && bound < 2.0),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn bounds_hold_the_truth_in_nine_runs_of_ten() {
+    for (name, make) in HARD {
+        let held = (1000..1100)
+            .filter(|&seed| errors(&make(seed)).iter().all(|(error, bound)| error <= bound))
+            .count();
+        assert!(held >= 90, "{name}: {held}");
+    }
+}
+
+#[test]
+fn one_name_at_two_sizes_is_fitted_as_two() {
+    let mut simulation = Simulation::four_kernels(10_000, 20_000, 1);
+    (simulation.kernels[3].name, simulation.kernels[3].size) = ("Kernel0".into(), 64);
+    let machine = Machine::new();
+    simulate(&machine, "t.gputrace", &simulation);
+    let launches = machine.rows("--by launch --kernel Kernel0 --to 20ms");
+    let inside = |launch: &&serde_json::Value| {
+        let truth = if launch["global_size"] == "64x1x1" { 90.0 } else { 5.0 };
+        (number(&launch["metrics"]["EuActive"]) - truth).abs()
+            <= number(&launch["bounds"]["EuActive"]).min(6.0)
+    };
+    assert!(launches.iter().filter(inside).count() * 10 >= launches.len() * 9);
+}
+
+#[test]
+fn kernels_that_cannot_be_told_apart_get_no_numbers() {
+    let machine = Machine::new();
+    // Two kernels that always run side by side; and a cycle that fits the sampling period exactly.
+    let mut twins = Simulation {
+        queues: 2,
+        fixed_order: true,
+        length_variation: 0.0,
+        jitter_ns: 0.0,
+        ..Simulation::four_kernels(50_000, 2_000, 1)
+    };
+    twins.kernels.truncate(2);
+    twins.kernels[1].ns = twins.kernels[0].ns;
+    let mut locked =
+        Simulation { queues: 1, gap: 1.0 / 15.0, jitter_ns: 200.0, launches: 400, ..twins.clone() };
+    locked.kernels.iter_mut().for_each(|kernel| kernel.ns = 25_000);
+    for simulation in [twins, locked] {
+        simulate(&machine, "t.gputrace", &simulation);
+        for kernel in machine.rows("") {
+            assert!(
+                kernel["basis"] == "inseparable"
+                    && kernel["metrics"]["EuActive"].is_null()
+                    && kernel["verdict"] == "cannot tell",
+                "{kernel}"
+            );
+        }
+    }
+}
+
+#[test]
+fn each_limit_gets_its_verdict() {
+    let mut simulation =
+        Simulation { pci_id: 0x64a0, gap: 0.05, ..Simulation::four_kernels(500_000, 200, 1) };
+    for (kernel, (active, stall, bytes)) in simulation.kernels.iter_mut().zip([
+        (20.0, 78.0, 90.0),
+        (92.0, 5.0, 1.0),
+        (20.0, 20.0, 1.0),
+        (30.0, 68.0, 1.0),
+    ]) {
+        (kernel.active, kernel.stall, kernel.bytes_per_clock) = (active, stall, bytes);
+    }
+    let machine = Machine::new();
+    simulate(&machine, "t.gputrace", &simulation);
+    let kernels = machine.rows("");
+    for (index, limit) in ["memory", "compute", "occupancy", "latency"].into_iter().enumerate() {
+        assert_eq!(
+            row(&kernels, "kernel", &format!("Kernel{index}"))["verdict"],
+            format!("bound by {limit}")
+        );
+    }
+    let compute = row(&kernels, "kernel", "Kernel1");
+    assert_near(
+        &compute["gflops"],
+        0.92 * 0.6 * 64.0 * 32.0 * number(&compute["metrics"]["AvgGpuCoreFrequency"]) / 1e9,
+        5.0,
+    );
+    machine.ok("query --kernel Kernel1").says("(upper bound)");
+    let stated = &machine.rows("--kernel Kernel0 --flops Kernel0=1e6 --memory-bandwidth 1000")[0];
+    assert_eq!(
+        (&stated["flops_source"], &stated["verdict"]),
+        (&"stated".into(), &"bound by latency".into())
+    );
+    assert_near(&stated["gflops"], 1e6 / number(&stated["mean_ns"]), 0.01);
+    machine.ok("query").says("kernels dominate");
+    simulate(&machine, "t.gputrace", &Simulation { pci_id: 0x1912, gap: 2.0, ..simulation });
+    machine
+        .ok("query")
+        .says("the host starves the GPU")
+        .says("cannot tell")
+        .says("Record with --metric-set ComputeBasic");
+    simulate(&machine, "t.gputrace", &Simulation::four_kernels(5_000, 100, 1));
+    machine.ok("query").says("too short to launch efficiently");
+}
+
+#[test]
+fn thresholds_agree_with_vtunes_flags_but_for_one_known_run() {
+    let text = std::fs::read_to_string(need!(
+        "VTune's results",
+        reference("real/verdicts/vtune-summaries.csv")
+    ))
+    .unwrap();
+    let rules: [(usize, fn(f64) -> bool); 4] = [
+        (5, |underused| underused >= verdict::UNDERUSED_PERCENT),
+        (7, |occupancy| occupancy < verdict::OCCUPANCY_PERCENT),
+        (11, |pipe| pipe > verdict::PIPE_PERCENT),
+        (13, |busy| busy < verdict::STARVED_PERCENT),
+    ];
+    let rows = text.lines().skip(1).map(|line| Vec::from_iter(line.split(',')));
+    let judged: Vec<_> = rows
+        .flat_map(|cells| {
+            rules.map(|(at, rule)| {
+                cells[at].parse().ok().map(|value| (value, rule(value) == (cells[at + 1] == "1")))
+            })
+        })
+        .flatten()
+        .collect();
+    assert_eq!(
+        (
+            judged.len(),
+            Vec::from_iter(judged.iter().filter(|(_, agrees)| !agrees).map(|(value, _)| *value))
+        ),
+        (81, vec![24.7])
+    );
+}
+
+#[test]
+fn the_ponte_vecchio_matrix_product_is_reproduced() {
+    let text = std::fs::read_to_string(need!(
+        "Intel's counters",
+        reference("real/counters/pvc-hgemm-VectorEngine138.txt")
+    ))
+    .unwrap();
+    let names = text
+        .lines()
+        .find(|line| line.starts_with("Kernel,Device"))
+        .unwrap()
+        .split(',')
+        .map(|name| name.split('[').next().unwrap());
+    let values = text
+        .lines()
+        .find(|line| line.starts_with("hgemm") && line.contains("],0,0,"))
+        .unwrap()
+        .split(',');
+    let metric = |wanted: &str| {
+        let found = names.clone().zip(values.clone()).find(|(name, _)| {
+            gputrace_hardware::canonical_name(name) == gputrace_hardware::canonical_name(wanted)
+        });
+        found?.1.parse().ok()
+    };
+    let device = Device::nominal(Platform::find(0x0bda).unwrap(), 0x0bda, Topology::uniform(56, 8));
+    let flops = Point::from_metrics(&device, &metric, None).unwrap().flops.unwrap().0;
+    assert!((1.0..1.03).contains(&(flops / (2.0 * 8000f64.powi(3)))), "{flops}");
+}
+
+#[test]
+fn diff_tells_change_from_noise() {
+    let (machine, before) = (Machine::new(), Simulation::four_kernels(200_000, 400, 1));
+    let mut after = Simulation { seed: 2, ..before.clone() };
+    simulate(&machine, "before", &before);
+    simulate(&machine, "again", &after);
+    machine.ok("diff before again --fail-above 0.1%");
+    (after.kernels[0].ns, after.kernels[0].active, after.kernels[1].name) =
+        (230_000, 20.0, "Fresh".into());
+    simulate(&machine, "after", &after);
+    machine
+        .run("diff before after --fail-above 5%")
+        .exits(1)
+        .says("slower by more than 5%: Kernel0")
+        .says("Kernel0 EuActive 5.0% 20.0%");
+    machine.ok("diff after before --fail-above 5%");
+    let diff = machine.ok("diff before after --fail-above 30% --format json").json();
+    for (name, change) in
+        [("Kernel0", "slower"), ("Kernel1", "missing"), ("Fresh", "new"), ("Kernel2", "same")]
+    {
+        assert_eq!(row(diff["rows"].as_array().unwrap(), "kernel", name)["change"], change);
+    }
+}

@@ -1,0 +1,25 @@
+//! Tests through the binary and the libraries' public interfaces.
+//!
+//! They need only Rust and a C compiler. One that needs more says what it lacks and skips, or
+//! fails under `CI=true`. docs/testing.md lists those things.
+
+#[macro_use]
+mod machine;
+
+mod analysis;
+mod container;
+mod damage;
+mod docs;
+mod equations;
+mod exports;
+mod faults;
+mod fixtures;
+mod flight;
+mod igt;
+mod metric_sets;
+mod programs;
+mod queries;
+mod recording;
+mod setup;
+mod timelines;
+mod top;
