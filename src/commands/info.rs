@@ -33,6 +33,12 @@ fn stream_json(sampling: &Sampling, reports: u64) -> Value {
     })
 }
 
+fn losses_in_order(summary: &Summary) -> impl Iterator<Item = &Loss> {
+    let mut losses = Vec::from_iter(&summary.losses);
+    losses.sort_by_key(|loss| loss.time.start);
+    losses.into_iter()
+}
+
 fn loss_json(loss: &Loss) -> Value {
     json!({"kind": loss.kind.name(), "start_ns": loss.time.start, "end_ns": loss.time.end, "count": loss.count, "gap": loss.gap, "stream": loss.stream})
 }
@@ -43,7 +49,7 @@ fn as_json(trace: &Trace, summary: &Summary) -> Value {
     let first = header.streams.first();
     json!({
         "reports": summary.reports(), "launches": summary.launches, "transfers": summary.transfers,
-        "invalid_launches": summary.invalid, "losses": summary.losses.iter().map(loss_json).collect::<Vec<_>>(),
+        "invalid_launches": summary.invalid, "losses": losses_in_order(summary).map(loss_json).collect::<Vec<_>>(),
         "losses_omitted": summary.losses_omitted, "complete": trace.is_complete(), "damaged": !trace.damage().is_empty(),
         "metric_set": first.map(|first| &first.set.symbol), "device": first.map(|first| &first.device.name),
         "streams": header.streams.iter().enumerate().map(|(index, stream)| stream_json(stream, reports(index))).collect::<Vec<_>>(),
@@ -121,7 +127,7 @@ fn as_text(trace: &Trace, summary: &Summary) -> Result<String> {
         ),
     ));
     facts.push(("Losses", words::count(summary.losses.len() as u64 + summary.losses_omitted)));
-    facts.extend(summary.losses.iter().take(LISTED_LOSSES).map(|loss| {
+    facts.extend(losses_in_order(summary).take(LISTED_LOSSES).map(|loss| {
         let at = loss.time.start.saturating_sub(time.start) as f64 / 1e9;
         let count =
             loss.count.map_or(String::new(), |count| format!(", {} missing", words::count(count)));

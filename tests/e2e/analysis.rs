@@ -167,7 +167,7 @@ fn thresholds_agree_with_vtunes_flags_but_for_one_known_run() {
             judged.len(),
             Vec::from_iter(judged.iter().filter(|(_, agrees)| !agrees).map(|(value, _)| *value))
         ),
-        (81, vec![24.7])
+        (80, vec![24.7])
     );
 }
 

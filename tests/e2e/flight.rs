@@ -128,7 +128,7 @@ fn kernels_frames_and_keys_fire_triggers() {
 fn memory_stays_flat_over_a_hundred_windows() {
     let simulation = gputrace_synthetic::Simulation {
         sample_noise: 0.03,
-        ..gputrace_synthetic::Simulation::four_kernels(1_000_000, 13_000, 1)
+        ..gputrace_synthetic::Simulation::four_kernels(1_000_000, 14_500, 1)
     };
     let trace = std::sync::Arc::new(simulation.trace().0);
     let second = std::time::Duration::from_millis(200);

@@ -13,7 +13,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub const GPUTRACE: &str = env!("CARGO_BIN_EXE_gputrace");
-const TIMEOUT: Duration = Duration::from_secs(150);
+const TIMEOUT: Duration = Duration::from_secs(100);
 
 /// Gives what an `Option` holds, or skips the test.
 macro_rules! need {

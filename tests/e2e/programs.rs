@@ -152,7 +152,7 @@ fn itt_pauses_make_gaps_and_internal_domains_are_hidden() {
 fn level_zero(gpu: &str, script: &str) -> Option<Machine> {
     let (libraries, driver) = (
         folder_in("GPUTRACE_TEST_SYCL")?.join("lib"),
-        build("level_zero_driver.so", "-shared -fPIC drivers/level_zero.c")?,
+        build("level_zero_driver.so", "-shared -fPIC -Wl,-z,nodelete drivers/level_zero.c")?,
     );
     let machine = Machine::with(gpu)
         .env("LD_LIBRARY_PATH", libraries)

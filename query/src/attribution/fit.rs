@@ -15,6 +15,9 @@ pub const SIGMAS: f64 = 2.5;
 const KEPT_SAMPLES: u64 = 40_000;
 /// Past this factor of variance lost to resemblance with other classes, a class is inseparable.
 const MAX_INFLATION: f64 = 1e4;
+/// So is one past this smaller factor, if what sets it apart comes to fewer than so many samples.
+/// Those are the ends of a run that keeps step with the sampling, where any offset would fit.
+const IN_STEP: (f64, f64) = (60.0, 4.0);
 /// Least errors assumed in a launch's start and in its length.
 const START_ERROR_NS: f64 = 300.0;
 const LENGTH_ERROR_NS: f64 = 50.0;
@@ -210,8 +213,11 @@ impl Model {
             let alone = schedule.overlap_term(class as u32).map_or(1.0, |term| {
                 1.0 - self.overlapped(class, term) / tallies[class].all.clocks.max(1.0)
             });
+            let (inflation, samples) =
+                (own[class] * inverse[class], 1.0 / (inverse[class] * sample_clocks));
             own[class] > 0.0
-                && own[class] * inverse[class] < MAX_INFLATION
+                && inflation < MAX_INFLATION
+                && (inflation < IN_STEP.0 || samples > IN_STEP.1)
                 && blur(class) * inverse[class] < MAX_TIMING_SHARE
                 && alone > 0.02
         };

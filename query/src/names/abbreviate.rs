@@ -49,6 +49,7 @@ pub fn abbreviate(names: &[&str], width: usize) -> Vec<String> {
     for &name in names {
         short.entry(name).or_insert_with(|| elide_middle(&trimmed(name), width));
     }
+    let mut numbers = 0;
     for attempt in 0..3 {
         let mut clashes: BTreeMap<String, Vec<&str>> = BTreeMap::new();
         short.iter().for_each(|(&name, form)| clashes.entry(form.clone()).or_default().push(name));
@@ -62,8 +63,9 @@ pub fn abbreviate(names: &[&str], width: usize) -> Vec<String> {
                 // The group is sorted, so the most similar names are its neighbours.
                 let near: Vec<&[char]> =
                     letters[index.saturating_sub(1)..].iter().take(3).map(Vec::as_slice).collect();
-                let numbered = || {
-                    let number = format!(" [{}]", index + 1);
+                let mut numbered = || {
+                    numbers += 1;
+                    let number = format!(" [{numbers}]");
                     form.chars().take(width - number.len()).collect::<String>() + &number
                 };
                 short.insert(

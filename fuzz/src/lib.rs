@@ -1,0 +1,38 @@
+//! What the fuzz targets share: using a trace in every way once it has been parsed.
+
+use gputrace_convert::export::{Export, Format};
+use gputrace_convert::{Import, Input};
+use gputrace_query::{Error, Filter, Metrics, Samples, Session, Timeline, views};
+use gputrace_trace::{Trace, verify};
+
+/// Asks every kind of question. Errors are fine; panics, hangs and huge allocations are not.
+pub fn exercise(trace: Trace) -> Result<(), Error> {
+    verify(&trace)?;
+    let (session, all) = (Session::new(vec![trace])?, Filter::default());
+    let metrics = Metrics::all(&session);
+    views::totals(&session, &all, &metrics)?;
+    views::contexts(&session, &all, &metrics)?;
+    Samples::new(&session, &all, &metrics)?.iter().take(50).for_each(drop);
+    for format in [Format::Perfetto, Format::Chrome] {
+        let _ = Export::plan(&session, &all, &metrics, true).and_then(|export| export.write(format, std::io::sink()));
+    }
+    let timeline = Timeline::load(&session, &all)?;
+    timeline.overview()?;
+    timeline.kernels()?.iter().for_each(|kernel| _ = kernel.figures(&metrics));
+    views::calls(&timeline);
+    views::transfers(&timeline);
+    views::ranges(&timeline, &metrics)?;
+    views::frames(&timeline, &metrics).map(drop)
+}
+
+/// Whatever an import writes must open and be sound.
+pub fn import(input: Input) {
+    let mut bytes = Vec::new();
+    let mut import =
+        Import { inputs: vec![input], offset_ns: 0, origin: String::new(), synthetic: true };
+    if import.write(&mut bytes).is_ok() {
+        let trace = Trace::from_bytes(bytes, "imported").unwrap();
+        assert!(verify(&trace).unwrap().is_empty());
+        let _ = exercise(trace);
+    }
+}
