@@ -50,7 +50,14 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
     })
 }
 
+/// glibc gives each chunk's buffers back to the kernel and then faults them in again, which costs
+/// more than decoding. It stops doing so for blocks up to the size of the largest that was freed.
+fn keep_freed_memory() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
+}
+
 fn main() -> ExitCode {
+    keep_freed_memory();
     ExitCode::from(match cli::Cli::parse().run() {
         Ok(Status(status)) => status,
         Err(error) if is_closed_pipe(&error) => 0,

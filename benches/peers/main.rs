@@ -16,8 +16,10 @@ const LAUNCHES: u64 = 100_000;
 const CSV: &str = "gputrace query in.gputrace --by sample --format csv";
 
 fn row(work: &str, unit: &str, ours: Option<f64>, against: &str, theirs: Option<f64>) {
-    let show = |value: Option<f64>| value.map_or("not run".into(), |value| format!("{value:.3} {unit}"));
-    let ratio = ours.zip(theirs).map_or(String::new(), |(ours, theirs)| format!("{:.2}", ours / theirs));
+    let show =
+        |value: Option<f64>| value.map_or("not run".into(), |value| format!("{value:.3} {unit}"));
+    let ratio =
+        ours.zip(theirs).map_or(String::new(), |(ours, theirs)| format!("{:.2}", ours / theirs));
     println!("| {work} | {} | {against} | {} | {ratio} |", show(ours), show(theirs));
 }
 
@@ -39,7 +41,8 @@ fn simulate(bench: &Bench, name: &str, pci_id: u16, millions: usize) {
 fn size(bench: &Bench, name: &str, work: &str) {
     bench.output(&format!("gputrace import {name}.record --synthetic --force")).expect("an import");
     bench.output(&format!("zstd -3 -f {name}.record -o {name}.zst"));
-    let [ours, theirs] = ["gputrace", "zst"].map(|kind| bench.bytes(&format!("{name}.{kind}")).map(|bytes| bytes / 1e6));
+    let [ours, theirs] = ["gputrace", "zst"]
+        .map(|kind| bench.bytes(&format!("{name}.{kind}")).map(|bytes| bytes / 1e6));
     row(work, "MB", ours, "`zstd -3`", theirs);
 }
 
@@ -69,28 +72,56 @@ fn reading(bench: &Bench) {
     row("`--by kernel`, 100,000 launches", "s", bench.seconds(by_kernel), "`zstd -t`", unpack);
     let export = "gputrace to-perfetto in.gputrace --full-rate -o -";
     row("`to-perfetto --full-rate`", "s", bench.seconds(export), "the CSV", csv);
-    for (work, line) in [("CSV", CSV), ("`--by context`", by_context), ("`--by kernel`", by_kernel), ("`to-perfetto`", export)] {
-        let [one, two] = [1, 2].map(|threads| bench.seconds(&format!("env RAYON_NUM_THREADS={threads} {line}")));
+    for (work, line) in [
+        ("CSV", CSV),
+        ("`--by context`", by_context),
+        ("`--by kernel`", by_kernel),
+        ("`to-perfetto`", export),
+    ] {
+        let [one, two] =
+            [1, 2].map(|threads| bench.seconds(&format!("env RAYON_NUM_THREADS={threads} {line}")));
         row(&format!("{work}, one thread"), "s", one, "two threads", two);
     }
-    let reports = Trace::open(bench.0.path().join("in.gputrace")).unwrap().summary().unwrap().reports();
+    let reports =
+        Trace::open(bench.0.path().join("in.gputrace")).unwrap().summary().unwrap().reports();
     let replay = bench.seconds("taskset -c 0 gputrace record --replay in.gputrace -o copy --force");
     let rate = replay.map(|seconds| reports as f64 / seconds / 1e6);
-    row("Recorder on one core, decoding a replay too", "M reports/s", rate, "a million a second", Some(1.0));
+    row(
+        "Recorder on one core, decoding a replay too",
+        "M reports/s",
+        rate,
+        "a million a second",
+        Some(1.0),
+    );
 }
 
 fn scaling(bench: &Bench) {
     simulate(bench, "short", 0x9a49, 1);
     simulate(bench, "long", 0x9a49, 10);
     for command in ["info", "query --by total", "query --by sample --from 50s --to 50.01s"] {
-        let [long, short] = ["long", "short"].map(|name| bench.seconds(&format!("gputrace {command} {name}")).map(|seconds| seconds * 1e3));
+        let [long, short] = ["long", "short"].map(|name| {
+            bench.seconds(&format!("gputrace {command} {name}")).map(|seconds| seconds * 1e3)
+        });
         row(&format!("`{command}`, 10 M reports"), "ms", long, "1 M", short);
     }
-    let [long, short] = ["long", "short"].map(|name| bench.seconds(&CSV.replace("in.gputrace", name)));
+    let [long, short] =
+        ["long", "short"].map(|name| bench.seconds(&CSV.replace("in.gputrace", name)));
     row("CSV, 10 M reports", "s", long, "1 M", short);
-    for command in ["query --by sample --format csv", "to-perfetto --full-rate -o -", "to-parquet -o tables --force", "record -o copy --force --replay"] {
-        let [long, short] = ["long", "short"].map(|name| bench.mebibytes(&format!("gputrace {command} {name}")));
-        row(&format!("Memory of `{}`, 10 M reports", command.split(' ').next().unwrap()), "MiB", long, "1 M", short);
+    for command in [
+        "query --by sample --format csv",
+        "to-perfetto --full-rate -o -",
+        "to-parquet -o tables --force",
+        "record -o copy --force --replay",
+    ] {
+        let [long, short] =
+            ["long", "short"].map(|name| bench.mebibytes(&format!("gputrace {command} {name}")));
+        row(
+            &format!("Memory of `{}`, 10 M reports", command.split(' ').next().unwrap()),
+            "MiB",
+            long,
+            "1 M",
+            short,
+        );
     }
 }
 
@@ -101,13 +132,24 @@ fn probe(bench: &Bench) {
     let launch = |tracer: &str| {
         median(|| {
             let printed = bench.output(&format!("taskset -c 0 {tracer} ./storm {LAUNCHES}"))?;
-            Some(printed.split_once(" ns_per_launch=")?.1.split(' ').next()?.parse::<f64>().ok()? / 1e3)
+            Some(
+                printed.split_once(" ns_per_launch=")?.1.split(' ').next()?.parse::<f64>().ok()?
+                    / 1e3,
+            )
         })
     };
-    let (plain, ours) = (launch(""), launch("gputrace record --no-counters -o storm.gputrace --force --"));
+    let (plain, ours) =
+        (launch(""), launch("gputrace record --no-counters -o storm.gputrace --force --"));
     row("A traced launch", "us", ours, "untraced", plain);
-    row("A traced launch", "us", ours, "`cliloader -d -cdt`", launch("cliloader -d -cdt --dump-dir cli"));
-    let [ours, theirs] = ["storm.gputrace", "cli/clintercept_trace.json"].map(|name| bench.bytes(name).map(|bytes| bytes / LAUNCHES as f64));
+    row(
+        "A traced launch",
+        "us",
+        ours,
+        "`cliloader -d -cdt`",
+        launch("cliloader -d -cdt --dump-dir cli"),
+    );
+    let [ours, theirs] = ["storm.gputrace", "cli/clintercept_trace.json"]
+        .map(|name| bench.bytes(name).map(|bytes| bytes / LAUNCHES as f64));
     row("A stored launch", "bytes", ours, "`cliloader -d -cdt`", theirs);
 }
 

@@ -14,7 +14,8 @@ pub fn exercise(trace: Trace) -> Result<(), Error> {
     views::contexts(&session, &all, &metrics)?;
     Samples::new(&session, &all, &metrics)?.iter().take(50).for_each(drop);
     for format in [Format::Perfetto, Format::Chrome] {
-        let _ = Export::plan(&session, &all, &metrics, true).and_then(|export| export.write(format, std::io::sink()));
+        let _ = Export::plan(&session, &all, &metrics, true)
+            .and_then(|export| export.write(format, std::io::sink()));
     }
     let timeline = Timeline::load(&session, &all)?;
     timeline.overview()?;

@@ -22,7 +22,8 @@ fn edited(fixture: &[u8], edits: &[u8]) -> Vec<u8> {
     for number in 0.. {
         let Some(stored) = rest.get(24..28) else { break };
         let frame;
-        (frame, rest) = rest.split_at(HEADER + u32::from_le_bytes(stored.try_into().unwrap()) as usize);
+        (frame, rest) =
+            rest.split_at(HEADER + u32::from_le_bytes(stored.try_into().unwrap()) as usize);
         let mut own = edits.chunks_exact(4).filter(|edit| edit[0] % 12 == number).peekable();
         let mut frame = frame.to_vec();
         if own.peek().is_some() {
@@ -50,7 +51,9 @@ fn edited(fixture: &[u8], edits: &[u8]) -> Vec<u8> {
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let file = match data {
-        [first, edits @ ..] if first % 2 == 0 => edited(FIXTURES[usize::from(first / 2) % 3], edits),
+        [first, edits @ ..] if first % 2 == 0 => {
+            edited(FIXTURES[usize::from(first / 2) % 3], edits)
+        }
         _ => data.to_vec(),
     };
     if let Ok(trace) = Trace::from_bytes(file, "fuzzed") {

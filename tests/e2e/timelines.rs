@@ -111,6 +111,13 @@ fn doubtful_input_is_refused_with_its_line() {
 }
 
 #[test]
+fn a_launch_without_a_name_is_kept() {
+    let machine = Machine::new();
+    machine.write("k.json", r#"[{"ph":"X","cat":"kernel","ts":1,"dur":2}]"#).ok("import k.json");
+    assert_eq!(machine.rows("")[0]["kernel"], "(unnamed)");
+}
+
+#[test]
 fn launches_join_a_recording_or_are_offered_an_offset() {
     let (machine, trace) = (Machine::new(), fixture("vector_add"));
     machine.ok(&format!("to-igt {trace} -o run.record"));

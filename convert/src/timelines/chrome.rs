@@ -64,7 +64,7 @@ struct Reader {
 
 impl Reader {
     fn classify(&mut self, event: &Event<'_>) -> Option<(Site, u64)> {
-        let (name, args) = (event.name.as_str()?, &event.args);
+        let (name, args) = (event.name.as_str().unwrap_or("(unnamed)"), &event.args);
         let plain = |kind, name: &str| Site { kind, name: clip_name(name), ..Site::default() };
         let mut interpret = |label: &str| {
             self.labels.entry(label.into()).or_insert_with(|| labels::interpret(label)).clone()

@@ -175,7 +175,10 @@ impl Target {
                 tally.lock().unwrap_or_else(PoisonError::into_inner).add(frame.summary());
             }
         }
-        writer.finish().map(drop).with_context(failed)
+        // A network file system may report a full disk only now. Pipes and devices cannot be synced.
+        let settle =
+            |file: File| if file.metadata()?.is_file() { file.sync_data() } else { Ok(()) };
+        writer.finish().and_then(settle).with_context(failed)
     }
 
     fn write_windows(
