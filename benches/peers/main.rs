@@ -10,14 +10,13 @@ use std::io::BufWriter;
 use gputrace_hardware::{Catalog, Platform};
 use gputrace_synthetic::Simulation;
 use gputrace_trace::Trace;
-use timing::{Bench, median};
+use timing::{Bench, medians};
 
 const LAUNCHES: u64 = 100_000;
 const CSV: &str = "gputrace query in.gputrace --by sample --format csv";
 
 fn row(work: &str, unit: &str, ours: Option<f64>, against: &str, theirs: Option<f64>) {
-    let show =
-        |value: Option<f64>| value.map_or("not run".into(), |value| format!("{value:.3} {unit}"));
+    let show = |value: Option<f64>| value.map_or("-".into(), |value| format!("{value:.1} {unit}"));
     let ratio =
         ours.zip(theirs).map_or(String::new(), |(ours, theirs)| format!("{:.2}", ours / theirs));
     println!("| {work} | {} | {against} | {} | {ratio} |", show(ours), show(theirs));
@@ -62,66 +61,57 @@ fn add_launches(bench: &Bench) {
     bench.output("gputrace import in.record launches.json -o kernels.gputrace").expect("an import");
 }
 
+fn compare(bench: &Bench, work: &str, against: &str, lines: [&str; 2]) {
+    let [ours, theirs] = bench.seconds(lines).map(|seconds| Some(seconds? * 1e3));
+    row(work, "ms", ours, against, theirs);
+}
+
 fn reading(bench: &Bench) {
-    let (csv, unpack) = (bench.seconds(CSV), bench.seconds("zstd -t in.zst"));
-    let igt = bench.seconds("i915-perf-reader -c all -r in.record");
-    row("CSV of every sample", "s", csv, "`i915-perf-reader -c all -r`", igt);
+    let (igt, unpack) = ("i915-perf-reader -c all -r in.record", "zstd -t in.zst");
     let by_context = "gputrace query in.gputrace --by context";
-    row("`--by context`", "s", bench.seconds(by_context), "`zstd -t`", unpack);
     let by_kernel = "gputrace query kernels.gputrace --by kernel";
-    row("`--by kernel`, 100,000 launches", "s", bench.seconds(by_kernel), "`zstd -t`", unpack);
     let export = "gputrace to-perfetto in.gputrace --full-rate -o -";
-    row("`to-perfetto --full-rate`", "s", bench.seconds(export), "the CSV", csv);
-    for (work, line) in [
-        ("CSV", CSV),
-        ("`--by context`", by_context),
-        ("`--by kernel`", by_kernel),
-        ("`to-perfetto`", export),
+    for (work, against, lines) in [
+        ("CSV of every sample", "`i915-perf-reader -c all -r`", [CSV, igt]),
+        ("`--by context`", "`zstd -t`", [by_context, unpack]),
+        ("`--by kernel`, 100,000 launches", "`zstd -t`", [by_kernel, unpack]),
+        ("`to-perfetto --full-rate`", "The CSV", [export, CSV]),
     ] {
-        let [one, two] =
-            [1, 2].map(|threads| bench.seconds(&format!("env RAYON_NUM_THREADS={threads} {line}")));
-        row(&format!("{work}, one thread"), "s", one, "two threads", two);
+        compare(bench, work, against, lines);
+        let one = format!("env RAYON_NUM_THREADS=1 {}", lines[0]);
+        let two = format!("env RAYON_NUM_THREADS=2 {}", lines[0]);
+        compare(bench, "The same on one thread", "Two threads", [&one, &two]);
     }
-    let reports =
-        Trace::open(bench.0.path().join("in.gputrace")).unwrap().summary().unwrap().reports();
-    let replay = bench.seconds("taskset -c 0 gputrace record --replay in.gputrace -o copy --force");
-    let rate = replay.map(|seconds| reports as f64 / seconds / 1e6);
-    row(
-        "Recorder on one core, decoding a replay too",
-        "M reports/s",
-        rate,
-        "a million a second",
-        Some(1.0),
-    );
+    let trace = Trace::open(bench.0.path().join("in.gputrace")).unwrap();
+    let reports = trace.summary().unwrap().reports() as f64;
+    let [replay] =
+        bench.seconds(["taskset -c 0 gputrace record --replay in.gputrace -o copy --force"]);
+    let rate = replay.map(|seconds| reports / seconds / 1e6);
+    row("Recording on one core, from a replay", "M reports/s", rate, "", None);
 }
 
 fn scaling(bench: &Bench) {
     simulate(bench, "short", 0x9a49, 1);
     simulate(bench, "long", 0x9a49, 10);
-    for command in ["info", "query --by total", "query --by sample --from 50s --to 50.01s"] {
-        let [long, short] = ["long", "short"].map(|name| {
-            bench.seconds(&format!("gputrace {command} {name}")).map(|seconds| seconds * 1e3)
-        });
-        row(&format!("`{command}`, 10 M reports"), "ms", long, "1 M", short);
+    let both = |command| ["long", "short"].map(|name| format!("gputrace {command} {name}"));
+    for (work, command) in [
+        ("`info`", "info"),
+        ("`--by total`", "query --by total"),
+        ("A 10 ms window", "query --by sample --from 50s --to 50.01s"),
+        ("CSV of every sample", "query --by sample --format csv"),
+    ] {
+        let [long, short] = both(command);
+        compare(bench, &format!("{work}, 10 M reports"), "1 M reports", [&long, &short]);
     }
-    let [long, short] =
-        ["long", "short"].map(|name| bench.seconds(&CSV.replace("in.gputrace", name)));
-    row("CSV, 10 M reports", "s", long, "1 M", short);
     for command in [
         "query --by sample --format csv",
         "to-perfetto --full-rate -o -",
         "to-parquet -o tables --force",
         "record -o copy --force --replay",
     ] {
-        let [long, short] =
-            ["long", "short"].map(|name| bench.mebibytes(&format!("gputrace {command} {name}")));
-        row(
-            &format!("Memory of `{}`, 10 M reports", command.split(' ').next().unwrap()),
-            "MiB",
-            long,
-            "1 M",
-            short,
-        );
+        let [long, short] = both(command).map(|line| bench.mebibytes(&line));
+        let work = format!("Memory of `{}`, 10 M reports", command.split(' ').next().unwrap());
+        row(&work, "MiB", long, "1 M reports", short);
     }
 }
 
@@ -129,33 +119,21 @@ fn scaling(bench: &Bench) {
 fn probe(bench: &Bench) {
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/workloads/launch_storm.c");
     bench.output(&format!("cc -O2 '{source}' -o storm -lOpenCL"));
-    let launch = |tracer: &str| {
-        median(|| {
-            let printed = bench.output(&format!("taskset -c 0 {tracer} ./storm {LAUNCHES}"))?;
-            Some(
-                printed.split_once(" ns_per_launch=")?.1.split(' ').next()?.parse::<f64>().ok()?
-                    / 1e3,
-            )
-        })
-    };
-    let (plain, ours) =
-        (launch(""), launch("gputrace record --no-counters -o storm.gputrace --force --"));
-    row("A traced launch", "us", ours, "untraced", plain);
-    row(
-        "A traced launch",
-        "us",
-        ours,
-        "`cliloader -d -cdt`",
-        launch("cliloader -d -cdt --dump-dir cli"),
-    );
-    let [ours, theirs] = ["storm.gputrace", "cli/clintercept_trace.json"]
+    let recorder = "gputrace record --no-counters -o storm.gputrace --force --";
+    let [plain, ours, theirs] = medians(["", recorder, "env HOME=. cliloader -d -cdt"], |tracer| {
+        let printed = bench.output(&format!("taskset -c 0 {tracer} ./storm {LAUNCHES}"))?;
+        Some(printed.split_once(" ns_per_launch=")?.1.split(' ').next()?.parse::<f64>().ok()? / 1e3)
+    });
+    row("A traced launch", "us", ours, "Untraced", plain);
+    row("A traced launch", "us", ours, "`cliloader -d -cdt`", theirs);
+    let [ours, theirs] = ["storm.gputrace", "CLIntercept_Dump/storm/clintercept_trace.json"]
         .map(|name| bench.bytes(name).map(|bytes| bytes / LAUNCHES as f64));
     row("A stored launch", "bytes", ours, "`cliloader -d -cdt`", theirs);
 }
 
 fn main() {
     let bench = Bench(tempfile::tempdir().unwrap());
-    println!("| Work | gputrace | Against | Which takes | Ratio |\n|---|--:|---|--:|--:|");
+    println!("| Work | gputrace | Against | Its figure | Ratio |\n|---|--:|---|--:|--:|");
     for (name, pci_id) in [("in", 0x9a49), ("lunar", 0x64a0)] {
         simulate(&bench, "made", pci_id, 1);
         bench.output(&format!("gputrace to-igt made -o {name}.record")).expect("an export");

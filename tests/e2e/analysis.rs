@@ -147,7 +147,8 @@ fn thresholds_agree_with_vtunes_flags_but_for_one_known_run() {
         reference("real/verdicts/vtune-summaries.csv")
     ))
     .unwrap();
-    let rules: [(usize, fn(f64) -> bool); 4] = [
+    type Rule = fn(f64) -> bool;
+    let rules: [(usize, Rule); 4] = [
         (5, |underused| underused >= verdict::UNDERUSED_PERCENT),
         (7, |occupancy| occupancy < verdict::OCCUPANCY_PERCENT),
         (11, |pipe| pipe > verdict::PIPE_PERCENT),

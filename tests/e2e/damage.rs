@@ -33,7 +33,7 @@ fn damage_in_the_middle_is_named_and_the_rest_is_used() {
     let entry = Trace::from_bytes(whole.clone(), "whole").unwrap().entries()[2];
     let (start, end) = (entry.offset as usize, (entry.offset + entry.bytes()) as usize);
     let flipped = [&whole[..start + 100], &[!whole[start + 100]], &whole[start + 101..]].concat();
-    let zeroed = [&whole[..start], &vec![0; 200], &whole[start + 200..]].concat();
+    let zeroed = [&whole[..start], &[0; 200], &whole[start + 200..]].concat();
     let expected = machine.write("whole", &whole).rows("whole --by sample");
     for damaged in [
         flipped,

@@ -12,7 +12,10 @@ typedef void *handle;
 
 static handle loader, context, device, module;
 /* Calls through the loader as SYCL does, without linking to it. */
-#define ZE(name, ...) (((u32(*)())dlsym(loader, "ze" #name))(__VA_ARGS__) ? (fprintf(stderr, #name " failed\n"), exit(1)) : (void)0)
+#define ZE(name, ...)                                                                              \
+    (((u32 (*)())dlsym(loader, "ze" #name))(__VA_ARGS__)                                           \
+         ? (fprintf(stderr, #name " failed\n"), exit(1))                                           \
+         : (void)0)
 
 struct description {
     u32 type;
@@ -35,27 +38,37 @@ static handle kernel(const char *name, int launches) {
 
 static handle event(u32 flags, int counter_based) {
     handle pool, made;
-    ZE(EventPoolCreate, context, DESCRIBE(0x10, counter_based ? DESCRIBE(0x20014, 0, 1) : 0, flags, 1), 0, NONE, &pool);
+    ZE(EventPoolCreate, context,
+       DESCRIBE(0x10, counter_based ? DESCRIBE(0x20014, 0, 1) : 0, flags, 1), 0, NONE, &pool);
     ZE(EventCreate, pool, DESCRIBE(0x11, 0, 0), &made);
     return made;
 }
 
 static handle list(int immediate, int in_order) {
     handle made;
-    if (immediate) ZE(CommandListCreateImmediate, context, device, DESCRIBE(0xe, 0, 0, 0, 2 * in_order), &made);
-    else ZE(CommandListCreate, context, device, DESCRIBE(0xf, 0, 0, 8 * in_order), &made);
+    if (immediate)
+        ZE(CommandListCreateImmediate, context, device, DESCRIBE(0xe, 0, 0, 0, 2 * in_order),
+           &made);
+    else
+        ZE(CommandListCreate, context, device, DESCRIBE(0xf, 0, 0, 8 * in_order), &made);
     return made;
 }
 
-static void launch(handle into, handle what, handle signal) { ZE(CommandListAppendLaunchKernel, into, what, &groups, signal, 0, NONE); }
+static void launch(handle into, handle what, handle signal) {
+    ZE(CommandListAppendLaunchKernel, into, what, &groups, signal, 0, NONE);
+}
 
 static void immediate_lists(void) {
-    handle loose = list(1, 0), ordered = list(1, 1), plain = event(1, 0), what = kernel("NoEvent", 300);
+    handle loose = list(1, 0), ordered = list(1, 1), plain = event(1, 0),
+           what = kernel("NoEvent", 300);
     for (int i = 0; i < 300; i++) launch(loose, what, NONE);
     what = kernel("HostReset", 3);
-    for (int i = 0; i < 3; i++) launch(loose, what, plain), ZE(EventHostSynchronize, plain, FOREVER), ZE(EventHostReset, plain);
+    for (int i = 0; i < 3; i++)
+        launch(loose, what, plain), ZE(EventHostSynchronize, plain, FOREVER),
+            ZE(EventHostReset, plain);
     what = kernel("DeviceReset", 3);
-    for (int i = 0; i < 3; i++) launch(loose, what, plain), ZE(CommandListAppendEventReset, loose, plain);
+    for (int i = 0; i < 3; i++)
+        launch(loose, what, plain), ZE(CommandListAppendEventReset, loose, plain);
     handle shared = event(3, 0);
     launch(loose, kernel("SharedEvent", 1), shared), ZE(EventHostSynchronize, shared, FOREVER);
     for (u32 timed = 0; timed <= 4; timed += 4) {
@@ -70,11 +83,15 @@ static void immediate_lists(void) {
 static void entry_points(void) {
     handle into = list(1, 1), several[] = {kernel("First", 0), kernel("Second", 0)}, on_device;
     static char on_host[4096];
-    ZE(CommandListAppendLaunchCooperativeKernel, into, kernel("Cooperative", 1), &groups, NONE, 0, NONE);
+    ZE(CommandListAppendLaunchCooperativeKernel, into, kernel("Cooperative", 1), &groups, NONE, 0,
+       NONE);
     ZE(CommandListAppendLaunchKernelIndirect, into, kernel("Indirect", 1), &groups, NONE, 0, NONE);
-    ZE(CommandListAppendLaunchKernelWithParameters, into, kernel("WithParameters", 1), &groups, NONE, NONE, 0, NONE);
-    ZE(CommandListAppendLaunchKernelWithArguments, into, kernel("WithArguments", 1), groups, groups, NONE, NONE, NONE, 0, NONE);
-    ZE(CommandListAppendLaunchMultipleKernelsIndirect, into, 2, several, &groups, &groups, NONE, 0, NONE);
+    ZE(CommandListAppendLaunchKernelWithParameters, into, kernel("WithParameters", 1), &groups,
+       NONE, NONE, 0, NONE);
+    ZE(CommandListAppendLaunchKernelWithArguments, into, kernel("WithArguments", 1), groups, groups,
+       NONE, NONE, NONE, 0, NONE);
+    ZE(CommandListAppendLaunchMultipleKernelsIndirect, into, 2, several, &groups, &groups, NONE, 0,
+       NONE);
     puts("First + Second 1");
     ZE(MemAllocDevice, context, DESCRIBE(0x15, 0, 0), sizeof on_host, 64ul, device, &on_device);
     ZE(CommandListAppendMemoryCopy, into, on_device, on_host, sizeof on_host, NONE, 0, NONE);
@@ -83,7 +100,8 @@ static void entry_points(void) {
 }
 
 static void regular_lists(void) {
-    handle queue, commands = list(0, 0), gate = event(1, 0), inner = event(1, 0), immediate = list(1, 0);
+    handle queue, commands = list(0, 0), gate = event(1, 0), inner = event(1, 0),
+                  immediate = list(1, 0);
     ZE(CommandQueueCreate, context, device, DESCRIBE(0xe, 0, 0), &queue);
     /* Nothing can finish until the gate opens, so a tracer that waits between executions hangs. */
     ZE(CommandListAppendWaitOnEvents, commands, 1, &gate);
@@ -94,7 +112,9 @@ static void regular_lists(void) {
     ZE(CommandQueueExecuteCommandLists, queue, 1, &commands, NONE);
     ZE(CommandQueueExecuteCommandLists, queue, 2, (handle[]){commands, commands}, NONE);
     ZE(EventHostSignal, gate);
-    for (int i = 0; i < 3; i++) ZE(CommandQueueSynchronize, queue, FOREVER), ZE(CommandQueueExecuteCommandLists, queue, 1, &commands, NONE);
+    for (int i = 0; i < 3; i++)
+        ZE(CommandQueueSynchronize, queue, FOREVER),
+            ZE(CommandQueueExecuteCommandLists, queue, 1, &commands, NONE);
     ZE(CommandQueueSynchronize, queue, FOREVER);
     ZE(CommandListImmediateAppendCommandListsExp, immediate, 1, &commands, NONE, 0, NONE);
     ZE(CommandListHostSynchronize, immediate, FOREVER);
@@ -105,7 +125,8 @@ static void regular_lists(void) {
 
 int main(void) {
     handle driver;
-    if (!(loader = dlopen("libze_loader.so.1", RTLD_NOW))) return fprintf(stderr, "%s\n", dlerror());
+    if (!(loader = dlopen("libze_loader.so.1", RTLD_NOW)))
+        return fprintf(stderr, "%s\n", dlerror());
     ZE(Init, 0);
     ZE(DriverGet, &(u32){1}, &driver);
     ZE(DeviceGet, driver, &(u32){1}, &device);

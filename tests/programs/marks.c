@@ -1,4 +1,5 @@
-/* Marks ranges and frames, and pauses, through ITT. It loads the collector as ITT's static stub does. */
+/* Marks ranges and frames, and pauses, through ITT. It loads the collector as ITT's static stub
+ * does. */
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -9,7 +10,8 @@ struct id {
 
 static void *(*domain_create)(const char *), *(*handle_create)(const char *);
 static void (*task_begin)(void *, struct id, struct id, void *), (*task_end)(void *);
-static void (*frame_begin)(void *, void *), (*frame_end)(void *, void *), (*pause_it)(void), (*resume_it)(void);
+static void (*frame_begin)(void *, void *), (*frame_end)(void *, void *), (*pause_it)(void),
+    (*resume_it)(void);
 
 static void task(void *domain, const char *name, int ms) {
     task_begin(domain, (struct id){0}, (struct id){0}, handle_create(name));
@@ -18,11 +20,18 @@ static void task(void *domain, const char *name, int ms) {
 }
 
 int main(void) {
-    void *table[][5] = {{"__itt_domain_create", &domain_create}, {"__itt_string_handle_create", &handle_create},
-        {"__itt_task_begin", &task_begin}, {"__itt_task_end", &task_end}, {"__itt_frame_begin_v3", &frame_begin},
-        {"__itt_frame_end_v3", &frame_end}, {"__itt_pause", &pause_it}, {"__itt_resume", &resume_it}, {0}};
+    void *table[][5] = {{"__itt_domain_create", &domain_create},
+                        {"__itt_string_handle_create", &handle_create},
+                        {"__itt_task_begin", &task_begin},
+                        {"__itt_task_end", &task_end},
+                        {"__itt_frame_begin_v3", &frame_begin},
+                        {"__itt_frame_end_v3", &frame_end},
+                        {"__itt_pause", &pause_it},
+                        {"__itt_resume", &resume_it},
+                        {0}};
     void *global[32] = {[15] = table};
-    void (*init)(void *, int) = dlsym(dlopen(getenv("INTEL_LIBITTNOTIFY64"), RTLD_NOW), "__itt_api_init");
+    void (*init)(void *, int) =
+        dlsym(dlopen(getenv("INTEL_LIBITTNOTIFY64"), RTLD_NOW), "__itt_api_init");
     init(global, -1);
     void *domain = domain_create("app");
     task(domain, "before", 30);

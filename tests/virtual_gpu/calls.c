@@ -1,4 +1,5 @@
-/* Stands between the program and libc: redirects paths into the tree, and routes calls on our descriptors. */
+/* Stands between the program and libc: redirects paths into the tree, and routes calls on our
+ * descriptors. */
 #undef _FORTIFY_SOURCE
 #include "gpu.h"
 
@@ -17,10 +18,14 @@
 #define RENDER_GID 4242
 
 static const struct model MODELS[] = {
-    {"hsw", 75, 12500000, 12500000, 2, 10, 7, 1000},  {"bdw", 80, 12500000, 12500000, 3, 8, 7, 900},
-    {"skl", 90, 12000000, 12000000, 3, 8, 7, 1000},   {"icl", 110, 19200000, 19200000, 8, 8, 7, 1000},
-    {"tgl", 120, 19200000, 19200000, 6, 16, 7, 1200}, {"dg2", 125, 38400000, 19200000, 32, 16, 8, 2000},
-    {"mtl", 127, 38400000, 19200000, 8, 16, 8, 2000}, {"lnl", 200, 19200000, 19200000, 8, 8, 8, 1800},
+    {"hsw", 75, 12500000, 12500000, 2, 10, 7, 1000},
+    {"bdw", 80, 12500000, 12500000, 3, 8, 7, 900},
+    {"skl", 90, 12000000, 12000000, 3, 8, 7, 1000},
+    {"icl", 110, 19200000, 19200000, 8, 8, 7, 1000},
+    {"tgl", 120, 19200000, 19200000, 6, 16, 7, 1200},
+    {"dg2", 125, 38400000, 19200000, 32, 16, 8, 2000},
+    {"mtl", 127, 38400000, 19200000, 8, 16, 8, 2000},
+    {"lnl", 200, 19200000, 19200000, 8, 8, 8, 1800},
     {"ptl", 300, 19200000, 19200000, 12, 8, 10, 2000},
 };
 
@@ -37,8 +42,17 @@ const char *in_tree(char *buffer, const char *format, ...) {
 }
 
 static const char *redirect(char *buffer, const char *path) {
-    static const char *const OURS[] = {"/sys/class/drm", "/sys/dev/char", "/sys/bus/pci", "/dev/dri", "/dev/dxg", "/proc/sys/dev",
-        "/proc/self/uid_map", "/etc/sysctl.d", "/.dockerenv", "/run/.containerenv", "/proc/sys/kernel/osrelease"};
+    static const char *const OURS[] = {"/sys/class/drm",
+                                       "/sys/dev/char",
+                                       "/sys/bus/pci",
+                                       "/dev/dri",
+                                       "/dev/dxg",
+                                       "/proc/sys/dev",
+                                       "/proc/self/uid_map",
+                                       "/etc/sysctl.d",
+                                       "/.dockerenv",
+                                       "/run/.containerenv",
+                                       "/proc/sys/kernel/osrelease"};
     for (size_t i = 0; path && i < sizeof OURS / sizeof *OURS; i++)
         if (!strncmp(path, OURS[i], strlen(OURS[i]))) return in_tree(buffer, "%s", path);
     return path;
@@ -72,13 +86,13 @@ static int open_path(const char *path, int flags, mode_t mode) {
     return refusal ? finish(-refusal) : fd;
 }
 
-#define OPEN(name)                                                     \
-    int name(const char *path, int flags, ...) {                       \
-        va_list rest;                                                  \
-        va_start(rest, flags);                                         \
-        mode_t mode = va_arg(rest, mode_t);                            \
-        va_end(rest);                                                  \
-        return open_path(path, flags, mode);                           \
+#define OPEN(name)                                                                                 \
+    int name(const char *path, int flags, ...) {                                                   \
+        va_list rest;                                                                              \
+        va_start(rest, flags);                                                                     \
+        mode_t mode = va_arg(rest, mode_t);                                                        \
+        va_end(rest);                                                                              \
+        return open_path(path, flags, mode);                                                       \
     }
 OPEN(open)
 OPEN(open64)
@@ -92,23 +106,27 @@ ssize_t readlink(const char *path, char *target, size_t size) {
     char buffer[4096];
     ssize_t length = REAL(readlink)(redirect(buffer, path), target, size);
     /* The file that stands for a held stream shows in /proc as the kernel's would. */
-    if (length > 12 && !memcmp(target + length - 12, ".stream-lock", 12)) return snprintf(target, size, "anon_inode:[i915_perf]");
+    if (length > 12 && !memcmp(target + length - 12, ".stream-lock", 12))
+        return snprintf(target, size, "anon_inode:[i915_perf]");
     return length;
 }
 
-int statx(int folder, const char *restrict path, int flags, unsigned mask, struct statx *restrict found) {
+int statx(int folder, const char *restrict path, int flags, unsigned mask,
+          struct statx *restrict found) {
     char buffer[4096];
     const char *volatile given = path, *actual = redirect(buffer, given);
     int result = REAL(statx)(folder, actual, flags, mask, found);
-    if (!result && actual != given && !strncmp(path, "/dev/dri/", 9)) found->stx_gid = RENDER_GID, found->stx_mode = S_IFCHR | 0660;
+    if (!result && actual != given && !strncmp(path, "/dev/dri/", 9))
+        found->stx_gid = RENDER_GID, found->stx_mode = S_IFCHR | 0660;
     return result;
 }
 
-#define FSTAT(name, type)                                                                                   \
-    int name(int fd, struct type *found) {                                                                  \
-        int result = REAL(name)(fd, found);                                                                 \
-        if (!result && fd < FDS && gpus[fd]) found->st_mode = S_IFCHR | 0660, found->st_rdev = makedev(226, gpus[fd]->minor); \
-        return result;                                                                                      \
+#define FSTAT(name, type)                                                                          \
+    int name(int fd, struct type *found) {                                                         \
+        int result = REAL(name)(fd, found);                                                        \
+        if (!result && fd < FDS && gpus[fd])                                                       \
+            found->st_mode = S_IFCHR | 0660, found->st_rdev = makedev(226, gpus[fd]->minor);       \
+        return result;                                                                             \
     }
 FSTAT(fstat, stat)
 FSTAT(fstat64, stat64)
@@ -127,7 +145,8 @@ int clock_gettime(clockid_t clock, struct timespec *time) {
     static __typeof__(&clock_gettime) real;
     static uint64_t suspend_ns;
     if (!real) {
-        if (getenv("VGPU_SUSPEND_MS")) suspend_ns = env_number("VGPU_EPOCH_NS") + env_number("VGPU_SUSPEND_MS") * 1000000;
+        if (getenv("VGPU_SUSPEND_MS"))
+            suspend_ns = env_number("VGPU_EPOCH_NS") + env_number("VGPU_SUSPEND_MS") * 1000000;
         real = REAL(clock_gettime);
     }
     int result = real(clock, time);
@@ -160,7 +179,8 @@ ssize_t read(int fd, void *buffer, size_t length) {
     for (;;) {
         uint64_t expirations;
         bool blocking = !(fcntl(fd, F_GETFL) & O_NONBLOCK);
-        if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) > 0 && real(fd, &expirations, 8) < 0) abort();
+        if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) > 0 && real(fd, &expirations, 8) < 0)
+            abort();
         long result = stream_read(streams[fd], buffer, length);
         if (result != -EAGAIN || !blocking) return finish(result);
         usleep(5000);
@@ -172,14 +192,16 @@ int ioctl(int fd, unsigned long request, ...) {
     va_start(rest, request);
     void *argument = va_arg(rest, void *);
     va_end(rest);
-    if (fd >= 0 && fd < FDS && streams[fd]) return finish(stream_ioctl(streams[fd], request, argument));
+    if (fd >= 0 && fd < FDS && streams[fd])
+        return finish(stream_ioctl(streams[fd], request, argument));
     if (fd < 0 || fd >= FDS || !gpus[fd]) return REAL(ioctl)(fd, request, argument);
     struct gpu *gpu = gpus[fd];
     if (has_struck(gpu, "unplug_ms")) return finish(-ENODEV);
     if (has_struck(gpu, "wedge_ms")) return finish(gpu->xe ? -ECANCELED : -EIO);
     if ((u32)request == 0xC0406400) {
         const char *name = gpu->xe ? "xe" : "i915";
-        if (AT(u64, argument, 16) >= strlen(name)) memcpy(AT(char *, argument, 24), name, strlen(name));
+        if (AT(u64, argument, 16) >= strlen(name))
+            memcpy(AT(char *, argument, 24), name, strlen(name));
         AT(u64, argument, 16) = strlen(name);
         return 0;
     }

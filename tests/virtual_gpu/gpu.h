@@ -1,5 +1,6 @@
 /* A virtual Intel GPU. Preloaded into a program, it answers that program's system calls from the
- * made-up tree in $VGPU_ROOT, as strictly as the kernel would. All its counter values are synthetic.
+ * made-up tree in $VGPU_ROOT, as strictly as the kernel would. All its counter values are
+ * synthetic.
  *
  * Each render node in the tree is a text file of "key=value" words that describes its GPU. This
  * code shares no table with gputrace, so that a slip in one shows up against the other. */
@@ -74,7 +75,8 @@ HIDDEN bool find_config(const struct gpu *gpu, u64 id, struct config *config);
 
 HIDDEN u64 cs_ticks(const struct gpu *gpu, u64 ns);
 HIDDEN bool has_struck(const struct gpu *gpu, const char *fault);
-HIDDEN long open_stream(const struct gpu *gpu, u64 config, enum layout layout, u64 exponent, bool enabled, int fd_flags);
+HIDDEN long open_stream(const struct gpu *gpu, u64 config, enum layout layout, u64 exponent,
+                        bool enabled, int fd_flags);
 HIDDEN long stream_ioctl(struct stream *stream, u32 request, void *argument);
 HIDDEN long stream_read(struct stream *stream, u8 *buffer, size_t length);
 HIDDEN void make_report(struct stream *stream, u64 ns, u8 *report);

@@ -39,8 +39,10 @@ static long query(const struct gpu *gpu, void *argument) {
     if (AT(u32, argument, 4)) return -EINVAL;
     for (u32 index = 0; index < AT(u32, argument, 0); index++) {
         u8 *item = AT(u8 *, argument, 8) + 24 * index, data[1024] = {0};
-        int length = AT(u32, item, 12) ? -EINVAL : answer(gpu, AT(u64, item, 0), data), room = AT(int, item, 8);
-        if (length > 0 && room && (room < length || AT(u32, AT(u8 *, item, 16), 0))) length = -EINVAL;
+        int length = AT(u32, item, 12) ? -EINVAL : answer(gpu, AT(u64, item, 0), data),
+            room = AT(int, item, 8);
+        if (length > 0 && room && (room < length || AT(u32, AT(u8 *, item, 16), 0)))
+            length = -EINVAL;
         if (length > 0 && room) memcpy(AT(u8 *, item, 16), data, length);
         AT(int, item, 8) = length;
     }
@@ -72,17 +74,26 @@ static long open_perf(const struct gpu *gpu, void *argument) {
         value[id] = pairs[2 * index + 1], given |= 1 << id;
     }
     if (given & 1 << 1) return -ENOENT;
-    if (value[5] > 31 || !(given & 1 << 5) || value[6] || (given & 1 << 8 && value[8] < 100000) || (given >> 9 & 1) != (given >> 10 & 1)) return -EINVAL;
-    if (given & 1 << 7 && (version >= 125 || AT(u64, value[7], 8) != 1)) return version >= 125 ? -ENODEV : -EINVAL;
-    if (gpu->model->oa_hz / (2ull << value[5]) > (u64)read_sysctl("i915/oa_max_sample_rate") && !setting(gpu, "privileged", 0)) return -EACCES;
+    if (value[5] > 31 || !(given & 1 << 5) || value[6] || (given & 1 << 8 && value[8] < 100000) ||
+        (given >> 9 & 1) != (given >> 10 & 1))
+        return -EINVAL;
+    if (given & 1 << 7 && (version >= 125 || AT(u64, value[7], 8) != 1))
+        return version >= 125 ? -ENODEV : -EINVAL;
+    if (gpu->model->oa_hz / (2ull << value[5]) > (u64)read_sysctl("i915/oa_max_sample_rate") &&
+        !setting(gpu, "privileged", 0))
+        return -EACCES;
     if (is_denied(gpu)) return -EACCES;
     bool media = value[9] == 2 && version == 127 && revision(gpu) >= 7;
     u64 format = media ? 14 : version >= 125 ? 12 : version >= 80 ? 10 : 5;
     if (value[2] != 1 || value[4] != format || (value[9] && !media)) return -EINVAL;
     /* The real driver would quietly run the program on half the GPU. */
     if (version == 110 && revision(gpu) >= 4 && !(given & 1 << 7)) abort();
-    enum layout layout = media ? MEDIA : version >= 125 ? WIDE_24 : version >= 80 ? WIDE_32 : HASWELL;
-    return open_stream(gpu, value[3], layout, value[5], !(flags & 4), (flags & 1 ? O_CLOEXEC : 0) | (flags & 2 ? O_NONBLOCK : 0));
+    enum layout layout = media            ? MEDIA
+                         : version >= 125 ? WIDE_24
+                         : version >= 80  ? WIDE_32
+                                          : HASWELL;
+    return open_stream(gpu, value[3], layout, value[5], !(flags & 4),
+                       (flags & 1 ? O_CLOEXEC : 0) | (flags & 2 ? O_NONBLOCK : 0));
 }
 
 long i915_ioctl(struct gpu *gpu, u32 request, void *argument) {
@@ -94,7 +105,8 @@ long i915_ioctl(struct gpu *gpu, u32 request, void *argument) {
         if (AT(u64, argument, 0) != 0x2359) return -EINVAL;
         return AT(u64, argument, 8) = cs_ticks(gpu, monotonic_ns()) & ((1ull << 36) - 1), 0;
     case 0xC0186474:
-        if (AT(u32, argument, 0) || AT(u32, argument, 4) < 32 || AT(u64, argument, 8) != 7) return -EINVAL;
+        if (AT(u32, argument, 0) || AT(u32, argument, 4) < 32 || AT(u64, argument, 8) != 7)
+            return -EINVAL;
         return AT(u64, AT(u8 *, argument, 16), 8) = 1, 0;
     case 0x40486477: return has_oa ? add(gpu, argument) : -ENOTSUPP;
     case 0x40086478: return has_oa ? remove_config(gpu, AT(u64, argument, 0)) : -ENOTSUPP;

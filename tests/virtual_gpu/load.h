@@ -1,4 +1,5 @@
-/* The scripted load: test drivers list kernels here before they start, and the virtual GPU counts them. */
+/* The scripted load: test drivers list kernels here before they start, and the virtual GPU counts
+ * them. */
 #pragma once
 #include <fcntl.h>
 #include <stdint.h>
@@ -31,10 +32,13 @@ static inline uint64_t monotonic_ns(void) {
 }
 
 /* The GPU's clock reads $VGPU_START_TICKS at $VGPU_EPOCH_NS, which lets a test place its wrap. */
-static inline uint64_t env_number(const char *name) { return getenv(name) ? strtoull(getenv(name), NULL, 0) : 0; }
+static inline uint64_t env_number(const char *name) {
+    return getenv(name) ? strtoull(getenv(name), NULL, 0) : 0;
+}
 
 static inline uint64_t ticks_at(uint64_t ns, double hz) {
-    return env_number("VGPU_START_TICKS") + (uint64_t)((long double)(ns - env_number("VGPU_EPOCH_NS")) * hz / 1e9L);
+    return env_number("VGPU_START_TICKS") +
+           (uint64_t)((long double)(ns - env_number("VGPU_EPOCH_NS")) * hz / 1e9L);
 }
 
 static inline struct load *shared_load(void) {
@@ -56,7 +60,8 @@ static inline struct script script_of(const char *kernel) {
     char name[256];
     for (const char *entry = getenv("VGPU_KERNELS"); entry; entry = strchr(entry + 1, ',')) {
         struct script found = script;
-        if (sscanf(entry + (*entry == ','), "%255[^=]=%lf:%lf:%lf:%lf", name, &found.us, &found.active, &found.stall, &found.bytes_per_clock) > 1 &&
+        if (sscanf(entry + (*entry == ','), "%255[^=]=%lf:%lf:%lf:%lf", name, &found.us,
+                   &found.active, &found.stall, &found.bytes_per_clock) > 1 &&
             strstr(kernel, name))
             return found;
     }

@@ -19,16 +19,21 @@ static long answer(const struct gpu *gpu, u32 query, u8 *data) {
     switch (query) {
     case 0:
         AT(u32, data, 0) = 4;
-        for (int engine = 0; engine < 4; engine++) memcpy(data + 8 + 32 * engine, ENGINES[engine], 8);
+        for (int engine = 0; engine < 4; engine++)
+            memcpy(data + 8 + 32 * engine, ENGINES[engine], 8);
         return 8 + 4 * 32;
     case 3:
         AT(u32, data, 0) = 2;
-        for (int gt = 0; gt < 2; gt++) memcpy(data + 8 + 96 * gt, (u16[]){gt, 0, gt}, 6), AT(u32, data, 20 + 96 * gt) = model->cs_hz;
+        for (int gt = 0; gt < 2; gt++)
+            memcpy(data + 8 + 96 * gt, (u16[]){gt, 0, gt}, 6),
+                AT(u32, data, 20 + 96 * gt) = model->cs_hz;
         return 8 + 2 * 96;
     case 5:
         /* One core is in the compute mask alone, and the media GT's mask must be ignored. */
-        end = put_mask(end, 0, 1, (1ull << model->cores) - 2), end = put_mask(end, 0, 2, 1), end = put_mask(end, 0, 3, 0xff);
-        end = put_mask(end, 0, model->version >= 200 ? 5 : 4, (1 << model->eus) - 1), end = put_mask(end, 0, 99, ~0ull);
+        end = put_mask(end, 0, 1, (1ull << model->cores) - 2), end = put_mask(end, 0, 2, 1),
+        end = put_mask(end, 0, 3, 0xff);
+        end = put_mask(end, 0, model->version >= 200 ? 5 : 4, (1 << model->eus) - 1),
+        end = put_mask(end, 0, 99, ~0ull);
         return put_mask(end, 1, 1, 0xffffffffff) - data;
     case 8:
         if (setting(gpu, "before_oa", 0)) return -EINVAL;
@@ -36,7 +41,8 @@ static long answer(const struct gpu *gpu, u32 query, u8 *data) {
         for (u32 id = 0; id < 3 && !setting(gpu, "no_oa", 0); id++, AT(u32, data, 8)++) {
             AT(u32, end, 8) = id, AT(u32, end, 12) = UNITS[id].type, AT(u64, end, 16) = 3;
             AT(u64, end, 24) = model->oa_hz, AT(u64, end, 64) = UNITS[id].engines;
-            end = (u8 *)memcpy(end + 72, ENGINES[UNITS[id].first_engine], 8 * UNITS[id].engines) + 8 * UNITS[id].engines;
+            end = (u8 *)memcpy(end + 72, ENGINES[UNITS[id].first_engine], 8 * UNITS[id].engines) +
+                  8 * UNITS[id].engines;
         }
         return end - data;
     default: return -EINVAL;
@@ -58,7 +64,9 @@ static long query(const struct gpu *gpu, void *argument) {
     u8 data[1024] = {0};
     u32 id = AT(u32, argument, 8), room = AT(u32, argument, 12);
     long length = id == 6 ? 40 : answer(gpu, id, data);
-    if (AT(u64, argument, 0) || AT(u64, argument, 24) || AT(u64, argument, 32) || length < 0 || (room && room != length)) return -EINVAL;
+    if (AT(u64, argument, 0) || AT(u64, argument, 24) || AT(u64, argument, 32) || length < 0 ||
+        (room && room != length))
+        return -EINVAL;
     AT(u32, argument, 12) = length;
     if (room && id == 6) return engine_cycles(gpu, AT(u8 *, argument, 16));
     if (room) memcpy(AT(u8 *, argument, 16), data, length);
@@ -80,23 +88,39 @@ static long open_oa(const struct gpu *gpu, u8 *link) {
     for (int links = 0; link; link = AT(u8 *, link, 0)) {
         if (++links > 16) return -E2BIG;
         u32 id = AT(u32, link, 16);
-        if (AT(u64, link, 8) || AT(u32, link, 20) || AT(u64, link, 32) || AT(u64, link, 40) || !id || id > 9) return -EINVAL;
+        if (AT(u64, link, 8) || AT(u32, link, 20) || AT(u64, link, 32) || AT(u64, link, 40) ||
+            !id || id > 9)
+            return -EINVAL;
         value[id] = AT(u64, link, 24);
     }
     int version = gpu->model->version;
     bool media = value[1] == 2;
     if (value[7]) return -ENOENT;
-    if ((value[1] && !media) || value[2] != 1 || value[4] != (media ? 0x204 : version >= 200 ? 0x10105 : 0x500) || !value[5] || value[5] > 31) return -EINVAL;
-    return open_stream(gpu, value[3], media ? MEDIA : version >= 200 ? PEC : version >= 125 ? WIDE_24 : WIDE_32, value[5], !value[6], 0);
+    if ((value[1] && !media) || value[2] != 1 ||
+        value[4] != (media            ? 0x204
+                     : version >= 200 ? 0x10105
+                                      : 0x500) ||
+        !value[5] || value[5] > 31)
+        return -EINVAL;
+    return open_stream(gpu, value[3],
+                       media            ? MEDIA
+                       : version >= 200 ? PEC
+                       : version >= 125 ? WIDE_24
+                                        : WIDE_32,
+                       value[5], !value[6], 0);
 }
 
 long xe_ioctl(struct gpu *gpu, u32 request, void *argument) {
     if (request == 0xC0286440) return query(gpu, argument);
-    if (request != 0x4020644B || AT(u64, argument, 0) || AT(u64, argument, 8) || AT(u64, argument, 16) > 2) return -EINVAL;
+    if (request != 0x4020644B || AT(u64, argument, 0) || AT(u64, argument, 8) ||
+        AT(u64, argument, 16) > 2)
+        return -EINVAL;
     u8 *parameter = AT(u8 *, argument, 24);
     if (setting(gpu, "no_oa", 0)) return -ENODEV;
     if (!parameter) return -EFAULT;
     if (is_denied(gpu)) return -EACCES;
     u64 operation = AT(u64, argument, 16);
-    return operation == 0 ? open_oa(gpu, parameter) : operation == 1 ? add(gpu, parameter) : remove_config(gpu, AT(u64, parameter, 0));
+    return operation == 0   ? open_oa(gpu, parameter)
+           : operation == 1 ? add(gpu, parameter)
+                            : remove_config(gpu, AT(u64, parameter, 0));
 }

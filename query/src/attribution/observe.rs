@@ -1,9 +1,10 @@
 //! Gathers, from one chunk, what the fit needs.
 
-use std::collections::HashMap;
+use std::ops::Range;
 
 use gputrace_hardware::Layout;
 use gputrace_trace::{Intervals, TimeRange};
+use multiversion::multiversion;
 
 use super::schedule::{Features, Schedule};
 
@@ -133,26 +134,24 @@ pub struct Observation {
     pub kept: Rows,
 }
 
-/// `keep_every` says which part of the shared samples is kept.
-pub fn observe(
+/// Samples that are taken as one: a shared one, or pure ones of the same work.
+struct Run {
+    rows: Range<usize>,
+    keep: bool,
+    /// Its part of the list of classes that run across edges.
+    edges: Range<usize>,
+}
+
+/// Cuts a chunk into runs, each with its row of the design.
+fn runs(
     schedule: &Schedule,
     lens: &Lens,
     intervals: &Intervals,
     keep_every: usize,
-) -> Observation {
+) -> (Vec<Run>, Rows, Vec<u32>) {
     const PURE_KEPT_EVERY: usize = 64;
-    let (mut out, mut places) = (Observation::default(), HashMap::new());
-    let moving: Vec<_> = lens
-        .counters
-        .iter()
-        .enumerate()
-        .filter(|(_, column)| intervals.moves(**column))
-        .map(|(index, &column)| (index, intervals.advances(column)))
-        .collect();
-    let sum =
-        |steps: &[u64]| steps.iter().fold(0u64, |sum, &step| sum.wrapping_add(step)) as i64 as f64;
-    let (mut features, mut cursor, mut counts) =
-        (Features::default(), 0, vec![0.0; lens.counters.len()]);
+    let (mut runs, mut design, mut edges) = (Vec::new(), Rows::default(), Vec::new());
+    let (mut features, mut cursor) = (Features::default(), 0);
     let (mut row, mut shared, mut next_pure) = (0, 0usize, 0);
     while row < intervals.len() {
         let sample = lens.sample(intervals, row, row + 1);
@@ -174,34 +173,83 @@ pub fn observe(
                 end += 1;
             }
         }
-        moving.iter().for_each(|&(index, steps)| counts[index] = sum(&steps[row..end]));
-        let [clocks, ticks] =
-            [lens.clock, Layout::TIME].map(|column| sum(&intervals.advances(column)[row..end]));
-        let exposure = Exposure { clocks, ticks, ns: lens.sample(intervals, row, end).ns() as f64 };
-        for &(unknown, share) in &features.shares {
-            let place = *places.entry(unknown).or_insert_with(|| {
-                out.tallies.push((unknown, Tally::zero(counts.len())));
-                out.tallies.len() - 1
+        let weight = sum(&intervals.advances(lens.clock)[row..end]);
+        design.push(&Row { shares: &features.shares, weight, pure, counts: &[] });
+        let from = edges.len();
+        edges.extend_from_slice(&features.edges);
+        runs.push(Run { rows: row..end, keep: keep && weight > 0.0, edges: from..edges.len() });
+        row = end;
+    }
+    (runs, design, edges)
+}
+
+fn sum(steps: &[u64]) -> f64 {
+    steps.iter().fold(0u64, |sum, &step| sum.wrapping_add(step)) as i64 as f64
+}
+
+/// Every counter's advance in each run, run after run. Running totals spare each counter a loop
+/// of unpredictable length for each run.
+#[inline(always)]
+fn counts(lens: &Lens, intervals: &Intervals, runs: &[Run]) -> Vec<f64> {
+    let width = lens.counters.len();
+    let (mut counts, mut totals) = (vec![0.0; runs.len() * width], vec![0u64; intervals.len() + 1]);
+    for (counter, &column) in lens.counters.iter().enumerate() {
+        if intervals.moves(column) {
+            let mut total = 0u64;
+            for (place, &step) in totals[1..].iter_mut().zip(intervals.advances(column)) {
+                total = total.wrapping_add(step);
+                *place = total;
+            }
+            for (counts, run) in counts.chunks_exact_mut(width).zip(runs) {
+                counts[counter] =
+                    totals[run.rows.end].wrapping_sub(totals[run.rows.start]) as i64 as f64;
+            }
+        }
+    }
+    counts
+}
+
+/// `keep_every` says which part of the shared samples is kept.
+#[multiversion(targets("x86_64+avx2"))]
+pub fn observe(
+    schedule: &Schedule,
+    lens: &Lens,
+    intervals: &Intervals,
+    keep_every: usize,
+) -> Observation {
+    let (runs, design, edges) = runs(schedule, lens, intervals, keep_every);
+    let (counts, width) = (counts(lens, intervals, &runs), lens.counters.len());
+    let (mut tallies, mut kept) = (Vec::new(), Rows::default());
+    let mut places = vec![None; schedule.unknowns()];
+    for (index, (run, row)) in runs.iter().zip(design.iter()).enumerate() {
+        let counts = &counts[index * width..][..width];
+        let exposure = Exposure {
+            clocks: row.weight,
+            ticks: sum(&intervals.advances(Layout::TIME)[run.rows.clone()]),
+            ns: lens.sample(intervals, run.rows.start, run.rows.end).ns() as f64,
+        };
+        for &(unknown, share) in row.shares {
+            let place = *places[unknown as usize].get_or_insert_with(|| {
+                tallies.push((unknown, Tally::zero(width)));
+                tallies.len() - 1
             });
-            let tally = &mut out.tallies[place].1;
+            let tally = &mut tallies[place].1;
             tally.all.add(exposure, share.into());
-            add_scaled(&mut tally.weighted, &counts, share.into());
-            if unknown < schedule.pool() && pure {
+            add_scaled(&mut tally.weighted, counts, share.into());
+            if unknown < schedule.pool() && row.pure {
                 tally.pure.add(exposure, 1.0);
-                add_scaled(&mut tally.in_pure, &counts, 1.0);
+                add_scaled(&mut tally.in_pure, counts, 1.0);
             } else if unknown <= schedule.pool() {
                 tally.shared_samples += 1.0;
                 tally.edges +=
-                    features.edges.iter().filter(|&&class| class == unknown).count() as f64;
-                add_scaled(&mut tally.in_shared, &counts, 1.0);
+                    edges[run.edges.clone()].iter().filter(|&&class| class == unknown).count()
+                        as f64;
+                add_scaled(&mut tally.in_shared, counts, 1.0);
             }
         }
-        let observed = Row { shares: &features.shares, weight: clocks, pure, counts: &counts };
-        if keep && clocks > 0.0 {
-            out.kept.push(&observed);
+        if run.keep {
+            kept.push(&Row { counts, ..row });
         }
-        out.design.push(&Row { counts: &[], ..observed });
-        row = end;
     }
-    out
+    Observation { tallies, design, kept }
 }

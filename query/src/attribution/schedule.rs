@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, HashMap};
 
 use gputrace_trace::{Span, TimeRange};
+use rayon::prelude::*;
 
 use crate::Timeline;
 
@@ -41,8 +42,9 @@ struct Segment {
 pub struct Schedule {
     keys: Vec<Key>,
     classes: HashMap<Key, u32>,
-    subjects: HashMap<u32, Result<usize, usize>>,
-    typical_ns: BTreeMap<Result<usize, usize>, f64>,
+    /// By place: what its work is, if it ran on this GPU, and that subject's usual length.
+    subjects: Vec<Option<Result<usize, usize>>>,
+    typical_ns: Vec<f64>,
     detailed: bool,
     segments: Vec<Segment>,
     /// A class, and its launch's `Schedule::shortness`.
@@ -73,30 +75,30 @@ impl Schedule {
         let sampling = &timeline.session.streams()[stream].sampling;
         let period_ns = sampling.ticks_to_ns(sampling.period_ticks).clamp(1_000, 10_000_000_000);
         let mut transfers = HashMap::new();
-        let on_gpu =
-            timeline.places.iter().zip(0..).filter(|(place, _)| place.stream == Some(stream));
-        let subject = |(place, number): (&crate::Place, u32)| {
-            let next = transfers.len();
-            (
-                number,
-                place.kernel.ok_or_else(|| {
-                    *transfers
-                        .entry((place.site.name.clone(), place.site.detail.clone()))
-                        .or_insert(next)
-                }),
-            )
+        let subject = |place: &crate::Place| {
+            let (next, name) =
+                (transfers.len(), (place.site.name.clone(), place.site.detail.clone()));
+            (place.stream == Some(stream))
+                .then(|| place.kernel.ok_or_else(|| *transfers.entry(name).or_insert(next)))
         };
-        let subjects: HashMap<u32, _> = on_gpu.map(subject).collect();
+        let subjects: Vec<_> = timeline.places.iter().map(subject).collect();
         let work: Vec<&Span> = timeline
             .spans
             .iter()
             .filter(|span| span.duration_ns > 0 && timeline.place(span).stream == Some(stream))
             .collect();
-        let mut logs: BTreeMap<_, (f64, f64)> = BTreeMap::new();
+        let mut by_place = vec![(0.0, 0.0); subjects.len()];
         for span in &work {
-            let (sum, count) = logs.entry(subjects[&span.site]).or_default();
+            let (sum, count) = &mut by_place[span.site as usize];
             (*sum, *count) = (*sum + (span.duration_ns as f64).log2(), *count + 1.0);
         }
+        let mut logs: HashMap<_, (f64, f64)> = HashMap::new();
+        for (subject, own) in subjects.iter().zip(by_place) {
+            let (sum, count) = logs.entry(subject).or_default();
+            (*sum, *count) = (*sum + own.0, *count + own.1);
+        }
+        let typical_ns =
+            subjects.iter().map(|subject| (logs[subject].0 / logs[subject].1).exp2()).collect();
         let in_window = work.iter().filter(|span| timeline.selection.wants_time(span));
         let time = in_window.map(|span| span.time()).reduce(TimeRange::hull).unwrap_or_default();
         let margin = 64 * period_ns;
@@ -104,10 +106,7 @@ impl Schedule {
             keys: Vec::new(),
             classes: HashMap::new(),
             subjects,
-            typical_ns: logs
-                .into_iter()
-                .map(|(subject, (sum, count))| (subject, (sum / count).exp2()))
-                .collect(),
+            typical_ns,
             detailed: true,
             segments: Vec::new(),
             running: Vec::new(),
@@ -126,14 +125,15 @@ impl Schedule {
     }
 
     fn key(&self, timeline: &Timeline<'_>, span: &Span) -> Option<Key> {
-        let subject = *self.subjects.get(&span.site)?;
+        let subject = self.subjects[span.site as usize]?;
         let mut key =
             Key { subject, in_window: timeline.selection.wants_time(span), size: 0, length: 0 };
         if self.detailed {
             let items =
                 timeline.place(span).site.global_size.into_iter().fold(1, u64::saturating_mul);
             key.size = items.max(span.value).checked_ilog2().unwrap_or(0) as u8;
-            key.length = ((span.duration_ns as f64 / self.typical_ns.get(&subject)?).log2() / 2.0)
+            key.length = ((span.duration_ns as f64 / self.typical_ns[span.site as usize]).log2()
+                / 2.0)
                 .round() as i8;
         }
         Some(key)
@@ -143,9 +143,11 @@ impl Schedule {
     fn classify(&mut self, timeline: &Timeline<'_>, work: &[&Span]) -> Vec<u32> {
         let mut totals: BTreeMap<Key, (u64, u32)> = BTreeMap::new();
         let mut seen = Vec::with_capacity(work.len());
-        for span in work {
+        let keys: Vec<_> =
+            work.par_iter().with_min_len(4096).map(|span| self.key(timeline, span)).collect();
+        for (span, key) in work.iter().zip(keys) {
             let next = totals.len() as u32;
-            seen.push(self.key(timeline, span).map_or(0, |key| {
+            seen.push(key.map_or(0, |key| {
                 let (ns, number) = totals.entry(key).or_insert((0, next));
                 *ns = ns.saturating_add(span.duration_ns);
                 *number

@@ -43,6 +43,15 @@ impl Bytes {
         }
     }
 
+    /// Lets go of pages that have been read, so that a long file does not stay resident.
+    pub fn release(&self) {
+        #[cfg(unix)]
+        if let Self::Mapped { map, .. } = self {
+            // SAFETY: the mapping is read-only, so its pages come back from the file as they were.
+            let _ = unsafe { map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+        }
+    }
+
     pub fn shrank(&self) -> bool {
         matches!(self, Self::Mapped { guard, .. } if guard.tripped())
     }

@@ -44,7 +44,7 @@ pub fn ordered<I: Sync, T: Send, E: Send>(
     map: impl Fn(&I) -> Result<T, E> + Sync,
     mut consume: impl FnMut(T) -> Result<(), E> + Send,
 ) -> Result<(), E> {
-    if items.len() <= 2 || rayon::current_num_threads() == 1 {
+    if items.len() < 2 || rayon::current_num_threads() == 1 {
         return items.iter().try_for_each(|item| consume(map(item)?));
     }
     let ahead = rayon::current_num_threads() + 4;

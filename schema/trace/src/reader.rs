@@ -19,6 +19,8 @@ use crate::{
 
 /// Files up to this size have every checksum tested on opening, which takes under a millisecond.
 const ALWAYS_SCAN_BYTES: usize = 4 << 20;
+/// The file's pages are let go each time that this much has been read.
+const RESIDENT_BYTES: u64 = 16 << 20;
 
 /// An open trace. Its methods can be called from many threads.
 ///
@@ -201,7 +203,10 @@ impl Trace {
                 true => read(file, &frame),
                 false => Err("the frame is not the one that the index lists".into()),
             });
-        self.bytes_decoded.fetch_add(entry.bytes(), Ordering::Relaxed);
+        let decoded = self.bytes_decoded.fetch_add(entry.bytes(), Ordering::Relaxed);
+        if decoded / RESIDENT_BYTES != (decoded + entry.bytes()) / RESIDENT_BYTES {
+            self.bytes.release();
+        }
         let cut = || {
             std::fs::metadata(&self.path).is_ok_and(|now| now.is_file() && now.len() < self.size())
         };

@@ -125,9 +125,12 @@ impl Installer {
                 .take(if mirror.is_some() { 3 } else { 1 })
                 .map(|folder| format!("{folder}/oa-{name}.xml"))
             {
+                let failed = || {
+                    format!("cannot download {url}; --from takes a folder, a tarball or a mirror")
+                };
                 let body = match agent.get(&url).call() {
                     Err(ureq::Error::StatusCode(404)) => continue,
-                    response => response.with_context(|| format!("cannot download {url}; --from takes a folder, a tarball or a mirror"))?.into_body(),
+                    response => response.with_context(failed)?.into_body(),
                 };
                 let bar = progress::bar(&format!("oa-{name}.xml"), body.content_length());
                 self.offer(name, || read_limited(bar.wrap_read(body.into_reader())))?;
