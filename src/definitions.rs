@@ -37,7 +37,7 @@ pub fn how_to_install(platform_key: &str) -> String {
 }
 
 /// A set by its symbol, in any letter case. `Basic` needs no files.
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only recording needs it"))]
 pub fn find_set(platform: &Platform, name: &str) -> Result<MetricSet> {
     if name.eq_ignore_ascii_case("Basic") {
         return Ok(basic_set(platform));

@@ -214,6 +214,6 @@ fn duckdb_reads_many_traces_as_one_table() {
         .sum();
     let samples = "select count(*), max(rank), typeof(max(EuActive)), typeof(max(GpuTime)) from read_parquet('job/samples/*', union_by_name = true)";
     duckdb(samples).says(&format!("({reports}, 3, 'DOUBLE', 'BIGINT')"));
-    duckdb("select distinct units from 'job/metrics/*' where metric = 'EuActive'")
+    duckdb("select distinct units from 'job/metrics/*.parquet' where metric = 'EuActive'")
         .says("[('percent',)]");
 }
