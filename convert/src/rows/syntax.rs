@@ -34,7 +34,7 @@ pub fn put_text(out: &mut Vec<u8>, format: Format, text: &str) {
     out.extend_from_slice(field.as_bytes());
 }
 
-#[inline]
+#[inline(always)]
 pub fn put_integer(out: &mut Vec<u8>, number: u64) {
     match number {
         // Most counters are zero most of the time.
@@ -43,7 +43,7 @@ pub fn put_integer(out: &mut Vec<u8>, number: u64) {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn put_value(out: &mut Vec<u8>, format: Format, value: Option<Value>) {
     match value {
         Some(Value::Integer(number)) => match u64::try_from(number) {
