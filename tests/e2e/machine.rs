@@ -360,7 +360,8 @@ impl Machine {
 
     /// Starts gputrace with arguments that are quoted as for a shell.
     pub fn start(&self, arguments: &str) -> Running {
-        Running::start(&mut self.shell(&format!("exec gputrace {arguments}")))
+        // A signal that is ignored, as under nohup, would stay ignored in the recorder and its command.
+        Running::start(&mut self.shell(&format!("exec env --default-signal gputrace {arguments}")))
     }
 
     pub fn run(&self, arguments: &str) -> Ran {
