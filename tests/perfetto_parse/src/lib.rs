@@ -8,10 +8,17 @@ use perfetto_protos::trace::Trace;
 use protobuf::reflect::{ReflectFieldRef, ReflectValueRef};
 use protobuf::{Message, MessageDyn};
 
+/// Fields that are newer than the schema in `perfetto_protos`: `gpu_info`, `gpu_correlation` and
+/// `counter_groups`. The tests that run Perfetto's trace processor judge them.
+const NEWER: [(&str, u32); 3] =
+    [("TracePacket", 128), ("TrackEvent", 3000), ("GpuCounterDescriptor", 6)];
+
 /// A field with a wrong number or wire type is parsed as an unknown one.
 fn assert_all_known(message: &dyn MessageDyn) {
     let descriptor = message.descriptor_dyn();
-    let unknown = Vec::from_iter(message.unknown_fields_dyn().iter().map(|(number, _)| number));
+    let unknown = message.unknown_fields_dyn().iter().map(|(number, _)| number);
+    let unknown =
+        Vec::from_iter(unknown.filter(|&number| !NEWER.contains(&(descriptor.name(), number))));
     assert!(unknown.is_empty(), "{} has no fields {unknown:?}", descriptor.name());
     for field in descriptor.fields() {
         let values = match field.get_reflect(message) {
