@@ -108,15 +108,17 @@ struct RegisterBlock {
 struct Table {
   rows @0 :UInt32;
   columns @1 :List(Column);
-  blob @2 :Data;
+  bitmaps @2 :Data;  # The rows in which columns move.
+  codes @3 :Data;    # Every column's symbols, and then every column's extra bits.
 }
 
 struct Column {
-  first @0 :UInt64;      # The value in row 0.
-  moves @1 :UInt32;      # How many later rows differ from the row before.
-  reference @2 :UInt16;  # For the scaled predictor: an earlier column.
-  predictor @3 :UInt8;   # 0 none, 1 previous step, 2 previous step scaled.
-  planes @4 :UInt8;      # Bytes stored for each move.
+  first @0 :UInt64;       # The value in row 0.
+  moves @1 :UInt32;       # How many later rows differ from the row before.
+  reference @2 :UInt16;   # For predictor 2: an earlier column.
+  predictor @3 :UInt8;    # 0 none, 1 its recent level, 2 its recent ratio to the reference.
+  shift @4 :Int8;         # Sets how many low bits of a miss are stored as they are.
+  extraBytes @5 :UInt32;  # The length of its extra bits.
 }
 
 # Frame kind 2: consecutive reports of one stream, with no gap among them.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::message::{Message, list, text};
+use crate::message::{Message, Sections, list, text};
 use crate::table::{Decoder, Encoder, Steps};
 use crate::trace_capnp::events;
 use crate::{Loss, Malformed, TimeRange};
@@ -161,7 +161,7 @@ impl EventChunk {
         spans.chain(self.losses.iter().map(|loss| loss.time)).reduce(TimeRange::hull)
     }
 
-    pub(crate) fn to_message(&self) -> Message {
+    pub(crate) fn to_message(&self) -> (Message, Sections) {
         let mut message = Message::new_default();
         let mut out = message.init_root::<events::Builder<'_>>();
         let (mut strings, mut devices) = (Numbered::default(), Numbered::default());
@@ -200,8 +200,8 @@ impl EventChunk {
         let mut encoder = Encoder::new(rows.len());
         (0..COLUMNS)
             .for_each(|column| encoder.push(Steps::of(rows.iter().map(|row| row[column])), 64));
-        encoder.finish(out.init_table());
-        message
+        let sections = encoder.finish(out.init_table());
+        (message, sections)
     }
 
     pub(crate) fn read(stored: events::Reader<'_>) -> Result<Self, Malformed> {
@@ -247,14 +247,10 @@ impl EventChunk {
                 table.rows()
             )));
         }
-        let columns: Vec<Vec<u64>> =
-            table.all().iter().map(|column| column.values().collect()).collect();
-        let span =
-            |row: usize| from_row(&sites, std::array::from_fn(|column| columns[column][row]));
-        let spans = (0..table.rows())
-            .map(span)
-            .collect::<Option<_>>()
-            .ok_or("a span names a site that is not there")?;
+        let mut spans = Vec::with_capacity(table.rows());
+        for row in table.each_row() {
+            spans.push(from_row(&sites, row).ok_or("a span names a site that is not there")?);
+        }
         Ok(Self { sites, spans, losses: Loss::read_all(stored.get_losses())? })
     }
 }

@@ -2,7 +2,7 @@
 
 use gputrace_hardware::Sums;
 
-use crate::message::{Message, list};
+use crate::message::{Message, Sections, list};
 use crate::table::{Decoder, Encoder, MAX_VALUES, Steps};
 use crate::trace_capnp::index;
 use crate::{Entry, EventChunk, FrameKind, Loss, Malformed, SpanKind, TimeRange};
@@ -79,7 +79,7 @@ impl Summary {
     }
 }
 
-pub(crate) fn to_message(entries: &[Entry], summary: &Summary) -> Message {
+pub(crate) fn to_message(entries: &[Entry], summary: &Summary) -> (Message, Sections) {
     let mut message = Message::new_default();
     let mut out = message.init_root::<index::Builder<'_>>();
     out.set_launches(summary.launches);
@@ -111,30 +111,23 @@ pub(crate) fn to_message(entries: &[Entry], summary: &Summary) -> Message {
     (0..COLUMNS).for_each(|column| {
         encoder.push(Steps::of(entries.iter().map(|entry| row(entry)[column])), 64)
     });
-    encoder.finish(out.init_table());
-    message
+    let sections = encoder.finish(out.init_table());
+    (message, sections)
 }
 
 pub(crate) fn read(stored: index::Reader<'_>) -> Result<(Vec<Entry>, Summary), Malformed> {
     let table = Decoder::new(stored.get_table()?, COLUMNS)?;
-    let columns = table.all();
-    let mut row: [u64; COLUMNS] = std::array::from_fn(|column| columns[column].first);
-    let entry = |index: usize| {
-        let [offset, kind, required, stream, stored_bytes, start, end, items] = row;
-        for (value, column) in row.iter_mut().zip(&columns) {
-            *value = value.wrapping_add(column.steps.get(index).copied().unwrap_or(0));
-        }
-        Entry {
-            offset,
-            kind: FrameKind(kind as u16),
-            required: required != 0,
-            stream: stream as u32,
-            stored_bytes: stored_bytes as u32,
-            time: TimeRange { start, end },
-            items: items as u32,
-        }
+    let entry = |[offset, kind, required, stream, stored_bytes, start, end, items]: [u64;
+                     COLUMNS]| Entry {
+        offset,
+        kind: FrameKind(kind as u16),
+        required: required != 0,
+        stream: stream as u32,
+        stored_bytes: stored_bytes as u32,
+        time: TimeRange { start, end },
+        items: items as u32,
     };
-    let entries = (0..table.rows()).map(entry).collect();
+    let entries = table.each_row().map(entry).collect();
     let summary = Summary {
         streams: list("streams", 64, stored.get_streams(), |totals| {
             Ok(StreamTotals {

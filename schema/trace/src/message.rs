@@ -1,12 +1,13 @@
 //! Between a frame's payload and its Cap'n Proto message.
 
 use std::cell::RefCell;
-use std::io;
+use std::io::{self, Write};
 
 use capnp::Word;
 use capnp::message::{Builder, HeapAllocator, ReaderOptions};
 use capnp::traits::Owned;
-use zstd::bulk::{Compressor, Decompressor};
+use zstd::bulk::Decompressor;
+use zstd::zstd_safe::{CCtx, CParameter};
 
 use crate::Malformed;
 
@@ -14,20 +15,34 @@ use crate::Malformed;
 const LEVEL: i32 = 1;
 
 thread_local! {
-    static COMPRESSOR: RefCell<io::Result<Compressor<'static>>> = RefCell::new(Compressor::new(LEVEL));
+    static COMPRESSOR: RefCell<CCtx<'static>> = RefCell::default();
     static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
 }
 
 pub(crate) type Message = Builder<HeapAllocator>;
 
+/// The lengths of a message's last two parts. Each differs in kind from what comes before it, so
+/// it gets compressed blocks, and with them a code table, of its own.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Sections(pub [usize; 2]);
+
 /// The compressed message and its length before that.
-pub(crate) fn compress(message: &Message) -> io::Result<(Vec<u8>, usize)> {
+pub(crate) fn compress((message, sections): &(Message, Sections)) -> io::Result<(Vec<u8>, usize)> {
     let bytes = capnp::serialize::write_message_to_words(message);
-    let stored = COMPRESSOR.with_borrow_mut(|compressor| match compressor {
-        Ok(compressor) => compressor.compress(&bytes),
-        Err(error) => Err(io::Error::other(error.to_string())),
-    })?;
-    Ok((stored, bytes.len()))
+    let (rest, last) = bytes.split_at(bytes.len() - sections.0[1]);
+    let (first, middle) = rest.split_at(rest.len() - sections.0[0]);
+    let stored = COMPRESSOR.with_borrow_mut(|context| {
+        let mut encoder = zstd::Encoder::with_context(Vec::new(), context);
+        encoder.set_parameter(CParameter::CompressionLevel(LEVEL))?;
+        encoder.set_pledged_src_size(Some(bytes.len() as u64))?;
+        for part in [first, middle] {
+            encoder.write_all(part)?;
+            encoder.flush()?;
+        }
+        encoder.write_all(last)?;
+        encoder.finish()
+    });
+    Ok((stored?, bytes.len()))
 }
 
 /// Expands a payload whose declared size has been checked, and hands its root to `read`.

@@ -2,7 +2,7 @@
 
 use gputrace_hardware::{Layout, Sampling, Sums};
 
-use crate::message::{Message, list};
+use crate::message::{Message, Sections, list};
 use crate::table::{Decoder, Encoder, Steps};
 use crate::trace_capnp::reports;
 use crate::{ClockMap, ClockPair, Loss, Malformed, TimeRange};
@@ -111,7 +111,7 @@ impl ReportChunk {
     }
 
     /// The message, and the sums that it caches.
-    pub(crate) fn to_message(&self, layout: &Layout) -> (Message, Sums) {
+    pub(crate) fn to_message(&self, layout: &Layout) -> ((Message, Sections), Sums) {
         let mut encoder = Encoder::new(self.reports.len() / layout.size());
         let mut sums = Vec::new();
         for (field, mut column) in layout.fields().iter().zip(transpose(layout, &self.reports)) {
@@ -137,8 +137,8 @@ impl ReportChunk {
         Loss::write_all(&info.losses, out.reborrow().init_losses(info.losses.len() as u32));
         let mut cached = out.reborrow().init_sums(sums.len() as u32);
         sums.iter().zip(0..).for_each(|(&sum, index)| cached.set(index, sum));
-        encoder.finish(out.init_table());
-        (message, Sums(sums))
+        let sections = encoder.finish(out.init_table());
+        ((message, sections), Sums(sums))
     }
 }
 
@@ -207,7 +207,7 @@ impl<'a> StoredChunk<'a> {
     }
 
     fn decode(&self, wanted: &[usize]) -> Vec<Steps> {
-        self.table.decode(wanted, |column| self.layout.fields()[column].stored_bits(), false)
+        self.table.decode(wanted, |column| self.layout.fields()[column].stored_bits())
     }
 
     pub fn into_reports(self) -> ReportChunk {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use gputrace_hardware::{Layout, Sampling};
 
 use crate::frame::{self, FrameHeader, MAX_PAYLOAD_BYTES};
-use crate::message::{self, Message};
+use crate::message::{self, Message, Sections};
 use crate::reports::StoredChunk;
 use crate::trace_capnp::{events, reports};
 use crate::{
@@ -23,7 +23,11 @@ pub struct Sealed {
 }
 
 impl Sealed {
-    fn new(kind: FrameKind, message: Option<&Message>, time: TimeRange) -> io::Result<Self> {
+    fn new(
+        kind: FrameKind,
+        message: Option<&(Message, Sections)>,
+        time: TimeRange,
+    ) -> io::Result<Self> {
         let (payload, expanded) = message.map(message::compress).transpose()?.unwrap_or_default();
         if expanded.max(payload.len()) > MAX_PAYLOAD_BYTES as usize {
             return Err(io::Error::other(format!(
@@ -128,7 +132,7 @@ impl<W: Write> Writer<W> {
         };
         writer.write(&Sealed::new(
             FrameKind::HEADER,
-            Some(&header.to_message()),
+            Some(&(header.to_message(), Sections::default())),
             TimeRange::default(),
         )?)?;
         Ok(writer)

@@ -1,136 +1,121 @@
 use multiversion::multiversion;
 
-use super::{Predictor, Steps, scaled, zigzag};
+use super::Steps;
+use super::bits::Packer;
+use super::choose::Trial;
+use super::model::{
+    KnownScales, Predictor, Scales, Symbol, guess, lesson, miss, noise_bits, zigzag,
+};
+use super::runs::{Runs, bitmap_of};
+use crate::message::Sections;
 use crate::trace_capnp::table;
-
-/// Predictors are compared on this many of a column's moves.
-const TRIAL_MOVES: usize = 48;
 
 struct Coded {
     first: u64,
     moves: usize,
     predictor: Predictor,
-    planes: usize,
+    shift: i8,
+    extra_bytes: usize,
 }
 
 /// Takes the columns of one table in order.
+#[derive(Default)]
 pub(crate) struct Encoder {
     rows: usize,
     columns: Vec<Coded>,
-    /// The columns that move, which later ones may refer to.
-    moving: Vec<(usize, Vec<u64>)>,
+    /// Each column's steps, for later ones to refer to; empty if it never moves.
+    earlier: Vec<Vec<u64>>,
+    scales: KnownScales,
     bitmaps: Vec<u8>,
-    planes: [Vec<u8>; 8],
-    moved: Vec<u32>,
-    misses: Vec<u64>,
+    symbols: Vec<u8>,
+    extra: Vec<u8>,
+    room: Vec<u8>,
 }
 
 impl Encoder {
     pub fn new(rows: usize) -> Self {
-        let (columns, moving, bitmaps, planes, moved, misses) = Default::default();
-        Self { rows, columns, moving, bitmaps, planes, moved, misses }
+        Self { rows, ..Self::default() }
     }
 
     /// Adds a column whose steps are already reduced to `bits` bits.
     pub fn push(&mut self, Steps { first, steps }: Steps, bits: u32) {
         if steps.iter().fold(0, |seen, step| seen | step) == 0 {
-            self.columns.push(Coded { first, moves: 0, predictor: Predictor::None, planes: 0 });
+            let predictor = Predictor::None;
+            self.columns.push(Coded { first, moves: 0, predictor, shift: 0, extra_bytes: 0 });
+            self.earlier.push(Vec::new());
             return;
         }
-        self.moved.resize(steps.len(), 0);
-        let mut moves = 0;
-        for (&step, row) in steps.iter().zip(0..) {
-            self.moved[moves] = row;
-            moves += usize::from(step != 0);
+        let bitmap = bitmap_of(&steps);
+        let runs = Runs::of(&bitmap, steps.len());
+        let moves = runs.gather(&steps);
+        if moves.len() < steps.len() {
+            self.bitmaps.extend(bitmap);
         }
-        self.moved.truncate(moves);
-        if moves < steps.len() {
-            append_bitmap(&steps, &mut self.bitmaps);
-        }
-        let (predictor, reference) = self.choose(&steps, bits);
-        let reference = reference.map_or(&steps, |at| &self.moving[at].1);
-        let (mut previous, mut then) = (0, 0);
-        self.misses.clear();
-        self.misses.extend(self.moved.iter().map(|&row| {
-            let (step, now) = (steps[row as usize], reference[row as usize]);
-            let miss = step.wrapping_sub(predict(predictor, previous, now, then));
-            (previous, then) = (step, now);
-            zigzag(miss, bits)
-        }));
-        let planes = append_planes(&self.misses, &mut self.planes);
-        self.moving.push((self.columns.len(), steps));
-        self.columns.push(Coded { first, moves, predictor, planes });
+        let trial = Trial::new(&steps, bits, &runs);
+        let predictor = trial.predictor(&self.earlier);
+        let scales = self.scales.get(predictor, &runs, |column| &self.earlier[column]);
+        let shift = trial.shift(predictor, &self.earlier, scales);
+
+        let from = self.symbols.len();
+        self.symbols.resize(from + moves.len(), 0);
+        self.room.resize(8 * (steps.len() + 2), 0);
+        let extra_bytes =
+            code(&moves, bits, scales, shift, &mut self.symbols[from..], &mut self.room);
+        self.extra.extend_from_slice(&self.room[..extra_bytes]);
+        self.columns.push(Coded { first, moves: moves.len(), predictor, shift, extra_bytes });
+        self.earlier.push(steps);
     }
 
-    /// The predictor that misses by the fewest bits, and its reference's place in `moving`.
-    fn choose(&self, steps: &[u64], bits: u32) -> (Predictor, Option<usize>) {
-        let trial = self.moved.windows(2).step_by((self.moved.len() / TRIAL_MOVES).max(1));
-        let cost = |&(predictor, at): &(Predictor, Option<usize>)| -> u32 {
-            let reference = at.map_or(steps, |at| &self.moving[at].1);
-            let miss = |rows: &[u32]| {
-                let (before, row) = (rows[0] as usize, rows[1] as usize);
-                let guess = predict(predictor, steps[before], reference[row], reference[before]);
-                64 - zigzag(steps[row].wrapping_sub(guess), bits).leading_zeros()
-            };
-            trial.clone().map(miss).sum()
-        };
-        let references = self.moving.iter().enumerate();
-        let scaled =
-            references.map(|(at, &(reference, _))| (Predictor::Scaled { reference }, Some(at)));
-        let plain = [(Predictor::None, None), (Predictor::Previous, None)];
-        plain.into_iter().chain(scaled).min_by_key(cost).unwrap_or(plain[0])
-    }
-
-    pub fn finish(self, mut out: table::Builder<'_>) {
+    /// The table should be the last thing that its message gets.
+    pub fn finish(self, mut out: table::Builder<'_>) -> Sections {
         out.set_rows(self.rows as u32);
         let mut columns = out.reborrow().init_columns(self.columns.len() as u32);
         for (column, index) in self.columns.iter().zip(0..) {
             let mut out = columns.reborrow().get(index);
             out.set_first(column.first);
             out.set_moves(column.moves as u32);
-            out.set_planes(column.planes as u8);
+            out.set_shift(column.shift);
+            out.set_extra_bytes(column.extra_bytes as u32);
             match column.predictor {
                 Predictor::None => out.set_predictor(0),
-                Predictor::Previous => out.set_predictor(1),
-                Predictor::Scaled { reference } => {
+                Predictor::Level => out.set_predictor(1),
+                Predictor::Ratio { reference } => {
                     out.set_predictor(2);
                     out.set_reference(reference as u16);
                 }
             }
         }
-        let parts = || std::iter::once(&self.bitmaps).chain(&self.planes);
-        let mut blob = out.init_blob(parts().map(Vec::len).sum::<usize>() as u32);
-        for part in parts() {
-            let (here, rest) = blob.split_at_mut(part.len());
-            here.copy_from_slice(part);
-            blob = rest;
-        }
+        out.set_bitmaps(&self.bitmaps);
+        let length = self.symbols.len() + self.extra.len();
+        let (symbols, extra) = out.init_codes(length as u32).split_at_mut(self.symbols.len());
+        symbols.copy_from_slice(&self.symbols);
+        extra.copy_from_slice(&self.extra);
+        Sections([symbols.len(), length.next_multiple_of(8) - symbols.len()])
     }
 }
 
-#[inline(always)]
-fn predict(predictor: Predictor, previous: u64, now: u64, then: u64) -> u64 {
-    match predictor {
-        Predictor::None => 0,
-        Predictor::Previous => previous,
-        Predictor::Scaled { .. } => scaled(previous, now, then),
+/// Writes each move's symbol and extra bits, and gives the bytes that those bits fill.
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt"))]
+fn code(
+    moves: &[u64],
+    bits: u32,
+    scales: &Scales,
+    shift: i8,
+    symbols: &mut [u8],
+    extra: &mut [u8],
+) -> usize {
+    let (count, mut ratio, mut out) = (moves.len(), 0i64, Packer::new(extra));
+    let (factors, inverses, symbols) =
+        (&scales.factors[..count], &scales.inverses[..count], &mut symbols[..count]);
+    // Until a move has its symbol, that place holds its number of noise bits.
+    symbols.iter_mut().zip(&scales.logs).for_each(|(place, &log)| *place = noise_bits(log, shift));
+    for i in 0..count {
+        let (miss, noise_bits) = (miss(moves[i], guess(ratio, factors[i]), bits), symbols[i]);
+        let high = zigzag(miss) >> noise_bits;
+        ratio = ratio.wrapping_add(lesson(miss, inverses[i], Symbol::would_surprise(high)));
+        let symbol = Symbol::of(high);
+        symbols[i] = symbol.0;
+        out.write(zigzag(miss), noise_bits + symbol.dropped_bits());
     }
-}
-
-#[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
-fn append_bitmap(steps: &[u64], out: &mut Vec<u8>) {
-    let byte = |eight: &[u64]| {
-        eight.iter().zip(0..).fold(0, |byte, (&step, bit)| byte | u8::from(step != 0) << bit)
-    };
-    out.extend(steps.chunks(8).map(byte));
-}
-
-/// Returns how many planes the misses need.
-#[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
-fn append_planes(misses: &[u64], planes: &mut [Vec<u8>; 8]) -> usize {
-    let count = (64 - misses.iter().fold(0, |seen, miss| seen | miss).leading_zeros()).div_ceil(8);
-    for (plane, index) in planes.iter_mut().zip(0..count) {
-        plane.extend(misses.iter().map(|miss| (miss >> (8 * index)) as u8));
-    }
-    count as usize
+    out.bytes_used()
 }
