@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gputrace_trace::SpanKind;
+use rayon::prelude::*;
 
 use crate::attribution::Attribution;
 use crate::statistics::percent;
@@ -39,48 +39,69 @@ impl Kernel {
 impl Timeline<'_> {
     /// The wanted kernels, by falling total time.
     pub fn kernels(&self) -> Result<Vec<Kernel>, Error> {
-        let attribution = Attribution::fit(self)?;
-        let mut groups: BTreeMap<_, (&Place, Vec<u64>, u64)> = BTreeMap::new();
-        for (place, span) in self.spans(SpanKind::Kernel) {
-            let family = place.stream.map(|stream| self.session.streams()[stream].family);
-            let elsewhere =
-                place.site.device.as_ref().filter(|_| family.is_none()).map(|device| &device.name);
-            let (_, durations, invalid) =
-                groups.entry((place.kernel, family, elsewhere)).or_insert((place, Vec::new(), 0));
-            if span.invalid { *invalid += 1 } else { durations.push(span.duration_ns) }
-        }
-        let all = self
-            .spans
-            .iter()
-            .filter(|span| self.place(span).kernel.is_some() && self.selection.wants_time(span));
-        let all_ns = all.fold(0u64, |sum, span| sum.saturating_add(span.duration_ns));
-        let mut kernels = Vec::new();
-        for ((kernel, family, _), (place, durations, invalid)) in groups {
-            let times = Times::of(durations);
-            let estimate = kernel
-                .zip(family)
-                .and_then(|(kernel, family)| attribution.of_kernel(kernel, family));
-            kernels.push(Kernel {
-                name: self.selection.name(&place.site).into(),
-                full_name: self.selection.full_name(&place.site).into(),
-                device: place
-                    .site
-                    .device
-                    .as_ref()
-                    .map(|device| device.name.clone())
-                    .unwrap_or_default(),
-                share: percent(times.total_ns, all_ns),
-                lost_ns: family.map(|_| {
-                    times.total_ns.saturating_sub(estimate.as_ref().map_or(0, Estimate::covered_ns))
-                }),
-                times,
-                invalid,
-                estimate,
-            });
+        let (attribution, timed) = rayon::join(|| Attribution::fit(self), || self.timed_kernels());
+        let (attribution, mut kernels) = (attribution?, Vec::new());
+        for (place, mut kernel) in timed {
+            if let (Some(number), Some(family)) = (place.kernel, self.family(place)) {
+                kernel.estimate = attribution.of_kernel(number, family);
+                let covered_ns = kernel.estimate.as_ref().map_or(0, Estimate::covered_ns);
+                kernel.lost_ns = Some(kernel.times.total_ns.saturating_sub(covered_ns));
+            }
+            kernels.push(kernel);
         }
         kernels.sort_by(|a, b| {
             b.times.total_ns.cmp(&a.times.total_ns).then_with(|| a.name.cmp(&b.name))
         });
         Ok(kernels)
+    }
+
+    fn family(&self, place: &Place) -> Option<usize> {
+        place.stream.map(|stream| self.session.streams()[stream].family)
+    }
+
+    /// The wanted kernels without their counters, each with one of its places.
+    fn timed_kernels(&self) -> Vec<(&Place, Kernel)> {
+        let (mut by_place, mut all_ns) = (vec![(Vec::new(), 0); self.places.len()], 0u64);
+        for span in self.spans.iter().filter(|span| self.selection.wants_time(span)) {
+            let (place, (durations, invalid)) =
+                (self.place(span), &mut by_place[span.site as usize]);
+            if place.kernel.is_some() {
+                all_ns = all_ns.saturating_add(span.duration_ns);
+                match (place.wanted, span.invalid) {
+                    (true, true) => *invalid += 1,
+                    (true, false) => durations.push(span.duration_ns),
+                    (false, _) => {}
+                }
+            }
+        }
+        let mut groups: BTreeMap<_, (&Place, Vec<u64>, u64)> = BTreeMap::new();
+        for (place, (durations, invalid)) in self.places.iter().zip(by_place) {
+            if invalid > 0 || !durations.is_empty() {
+                let (family, device) = (self.family(place), place.site.device.as_ref());
+                let elsewhere = device.filter(|_| family.is_none()).map(|device| &device.name);
+                let group = groups.entry((place.kernel, family, elsewhere)).or_insert((
+                    place,
+                    Vec::new(),
+                    0,
+                ));
+                group.1.extend(durations);
+                group.2 += invalid;
+            }
+        }
+        let timed = groups.into_par_iter().map(|(_, (place, durations, invalid))| {
+            let (site, times) = (&place.site, Times::of(durations));
+            let kernel = Kernel {
+                name: self.selection.name(site).into(),
+                full_name: self.selection.full_name(site).into(),
+                device: site.device.as_ref().map(|device| device.name.clone()).unwrap_or_default(),
+                share: percent(times.total_ns, all_ns),
+                times,
+                invalid,
+                estimate: None,
+                lost_ns: None,
+            };
+            (place, kernel)
+        });
+        timed.collect()
     }
 }

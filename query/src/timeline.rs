@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use gputrace_trace::{Site, Span, SpanKind, TimeRange, ordered};
+use gputrace_trace::{EventChunk, Site, Span, SpanKind, TimeRange, ordered};
+use rayon::prelude::*;
 
 use crate::names::{self, KernelName};
 use crate::statistics::union;
@@ -174,29 +175,30 @@ impl<'a> Timeline<'a> {
         let entries = session.event_entries(filter.time);
         let (mut places, mut spans, mut numbers) =
             (Vec::<Place>::new(), Vec::new(), HashMap::new());
-        let decode = |entry: &(usize, _)| Ok::<_, Error>((entry.0, session.events(entry)?));
-        ordered(&entries, decode, |(trace, chunk)| {
-            let number = |site: Site| {
-                *numbers.entry((trace, site)).or_insert_with_key(|(_, site)| {
-                    let stream =
-                        site.device.as_ref().and_then(|device| session.stream_for(trace, device));
-                    places.push(Place {
-                        site: site.clone(),
-                        trace,
-                        stream,
-                        kernel: None,
-                        wanted: false,
-                    });
-                    places.len() as u32 - 1
-                })
-            };
-            let numbers: Vec<u32> = chunk.sites.into_iter().map(number).collect();
-            spans.extend(
-                chunk.spans.iter().map(|span| Span { site: numbers[span.site as usize], ..*span }),
-            );
-            Ok(())
-        })?;
-        spans.sort_by_key(|span| span.start_ns);
+        let mut number = |trace: usize, site: Site| {
+            *numbers.entry((trace, site)).or_insert_with_key(|(_, site)| {
+                let stream =
+                    site.device.as_ref().and_then(|device| session.stream_for(trace, device));
+                places.push(Place {
+                    site: site.clone(),
+                    trace,
+                    stream,
+                    kernel: None,
+                    wanted: false,
+                });
+                places.len() as u32 - 1
+            })
+        };
+        for batch in entries.chunks(rayon::current_num_threads()) {
+            let chunks: Vec<_> = batch.par_iter().map(|entry| session.events(entry)).collect();
+            for (chunk, (trace, _)) in chunks.into_iter().zip(batch) {
+                let EventChunk { sites, spans: own, .. } = chunk?;
+                let numbers = Vec::from_iter(sites.into_iter().map(|site| number(*trace, site)));
+                let renumber = |span: &Span| Span { site: numbers[span.site as usize], ..*span };
+                spans.par_extend(own.par_iter().with_min_len(1024).map(renumber));
+            }
+        }
+        spans.par_sort_by_key(|span| span.start_ns);
         let raw_names = places
             .iter()
             .filter(|place| place.site.kind == SpanKind::Kernel)
@@ -257,9 +259,12 @@ impl<'a> Timeline<'a> {
             ranges.iter().map(|range| range.within(time).ns()).sum::<u64>()
         };
         let running = |accept: fn(SpanKind) -> bool| {
-            length(union(
-                self.spans.iter().filter(|span| accept(self.place(span).site.kind)).map(Span::time),
-            ))
+            let spans = self.spans.iter().filter(|span| accept(self.place(span).site.kind));
+            let add = |(ns, reached): (u64, u64), span: &Span| {
+                let new = TimeRange { start: span.start_ns.max(reached), ..span.time() };
+                (ns + new.within(time).ns(), new.end.max(reached))
+            };
+            spans.fold((0, 0), add).0
         };
         let (kernel_ns, work_ns) =
             (running(|kind| kind == SpanKind::Kernel), running(SpanKind::is_device_work));

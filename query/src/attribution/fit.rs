@@ -1,10 +1,12 @@
 //! Fits the rates of one stream, and works out how far each could be off.
 
 use gputrace_trace::{Entry, Intervals, TimeRange, ordered};
+use rayon::prelude::*;
 
 use super::estimate::{Count, Estimate};
-use super::observe::{Lens, Rows, Tally, add_scaled, observe};
+use super::observe::{Lens, Rows, Tally, observe};
 use super::offset;
+use super::residuals::Residuals;
 use super::schedule::Schedule;
 use super::solve::Triangle;
 use crate::{Error, Timeline};
@@ -56,53 +58,6 @@ pub struct Model {
     tallies: Vec<Tally>,
 }
 
-/// Mean squares of what the fit leaves unexplained.
-struct Residuals {
-    /// By class: in the shared samples that it touches, and the squared rate of those with other work.
-    near: Vec<(f64, Vec<f64>, Vec<f64>)>,
-    shared: (f64, Vec<f64>),
-    background: (f64, Vec<f64>),
-}
-
-impl Residuals {
-    fn measure(schedule: &Schedule, rates: &[Vec<f64>], kept: &[Rows]) -> Self {
-        let zero = vec![0.0; rates[0].len()];
-        let mut out = Self {
-            near: vec![(0.0, zero.clone(), zero.clone()); schedule.classes()],
-            shared: (0.0, zero.clone()),
-            background: (0.0, zero.clone()),
-        };
-        let (mut squares, mut levels) = (zero.clone(), zero);
-        for row in kept.iter().flat_map(Rows::iter) {
-            squares.copy_from_slice(row.counts);
-            row.shares.iter().for_each(|&(unknown, share)| {
-                add_scaled(&mut squares, &rates[unknown as usize], -f64::from(share) * row.weight)
-            });
-            squares.iter_mut().for_each(|residual| *residual *= *residual / row.weight);
-            let work = || row.shares.iter().filter(|(unknown, _)| *unknown <= schedule.pool());
-            let crowded = work().count() > 1;
-            let (count, sums) = match (row.pure, work().next()) {
-                (false, _) => &mut out.shared,
-                (true, None) => &mut out.background,
-                (true, Some(_)) => continue,
-            };
-            *count += 1.0;
-            add_scaled(sums, &squares, 1.0);
-            levels.iter_mut().zip(row.counts).for_each(|(level, count)| {
-                *level = if crowded { count * count / row.weight } else { 0.0 }
-            });
-            for &(class, _) in work() {
-                if let Some((count, sums, crowd)) = out.near.get_mut(class as usize) {
-                    *count += 1.0;
-                    add_scaled(sums, &squares, 1.0);
-                    add_scaled(crowd, &levels, 1.0);
-                }
-            }
-        }
-        out
-    }
-}
-
 impl Model {
     pub fn fit(timeline: &Timeline<'_>, stream: usize) -> Result<Self, Error> {
         let (session, schedule) = (timeline.session, Schedule::new(timeline, stream));
@@ -124,7 +79,7 @@ impl Model {
         let active: Vec<_> =
             entries.iter().filter(|(_, time)| schedule.activity(*time) > 0).collect();
         let trial = active
-            .iter()
+            .par_iter()
             .step_by(active.len().div_ceil(3).max(1))
             .filter_map(|entry| decode(&lens, entry).transpose());
         lens.offset_ns =
@@ -169,7 +124,7 @@ impl Model {
     fn solve(&mut self, mut normal: Triangle, kept: &[Rows], keep_every: f64) {
         let (schedule, tallies, width) = (&self.schedule, &self.tallies, self.lens.counters.len());
         let (classes, background, period_ns) =
-            (schedule.classes(), schedule.background() as usize, schedule.period_ns() as f64);
+            (schedule.pool() as usize, schedule.background() as usize, schedule.period_ns() as f64);
         let (clocks, ns) = tallies[..=background]
             .iter()
             .fold((0.0, 0.0), |sum, tally| (sum.0 + tally.all.clocks, sum.1 + tally.all.ns));
@@ -207,7 +162,7 @@ impl Model {
             |class: usize| if class < classes { tallies[class].edges * per_ns2 } else { 0.0 };
         let blur = |class: usize| {
             crossing(class) * START_ERROR_NS.powi(2)
-                + f64::from(schedule.launches[class]) * per_ns2 * LENGTH_ERROR_NS.powi(2)
+                + f64::from(schedule.classes.launches[class]) * per_ns2 * LENGTH_ERROR_NS.powi(2)
         };
         let separable = |class: usize| {
             let alone = schedule.overlap_term(class as u32).map_or(1.0, |term| {
@@ -361,13 +316,16 @@ impl Model {
     /// A part of some kernel's counters for each class that samples cover.
     pub fn kernels(&self) -> impl Iterator<Item = (usize, Estimate)> {
         let covered =
-            (0..self.schedule.classes()).filter(|&class| self.tallies[class].all.ns > 0.0);
+            (0..self.schedule.pool() as usize).filter(|&class| self.tallies[class].all.ns > 0.0);
         let pooled = self
             .schedule
+            .classes
             .pooled_kernels()
             .map(|kernel| (kernel, Estimate { inseparable_ns: 1.0, ..self.empty.clone() }));
         covered
-            .filter_map(|class| Some((self.schedule.kernel_of(class)?, self.of_class(class))))
+            .filter_map(|class| {
+                Some((self.schedule.classes.kernel_of(class)?, self.of_class(class)))
+            })
             .chain(pooled)
     }
 }

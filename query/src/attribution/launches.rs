@@ -20,7 +20,7 @@ impl Model {
         span: &Span,
         decoded: &mut Decoded,
     ) -> Result<Option<Estimate>, Error> {
-        let Some(class) = self.schedule.class_of(timeline, span) else { return Ok(None) };
+        let Some(class) = self.schedule.classes.of(timeline, span) else { return Ok(None) };
         let [start, end] = [span.start_ns, span.time().end]
             .map(|ns| ns.saturating_add_signed(-self.lens.offset_ns));
         let (time, mut estimate) = (TimeRange { start, end }, self.empty.clone());
@@ -52,7 +52,7 @@ impl Model {
         let (mut expected, mut clocks_used) =
             (vec![0.0; self.lens.counters.len()], estimate.clocks.to_vec());
         clocks_used.dedup();
-        let shortness = f64::from(self.schedule.shortness(class as u32, time.ns()));
+        let shortness = f64::from(self.schedule.classes.shortness(class as u32, time.ns()));
         for (row, share) in touched(&intervals.times, time) {
             let sample = self.lens.sample(intervals, row, row + 1);
             self.schedule.features(sample, &mut cursor, &mut features);

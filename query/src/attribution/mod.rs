@@ -4,11 +4,13 @@
 //! clock times the clocks that it ran for. Many samples determine those rates by least squares,
 //! even when every kernel is far shorter than a sample. docs/attribution.md has the method.
 
+mod classes;
 mod estimate;
 mod fit;
 mod launches;
 mod observe;
 mod offset;
+mod residuals;
 mod schedule;
 mod solve;
 

@@ -13,17 +13,26 @@ use super::schedule::{Features, Schedule};
 pub struct Rows {
     shares: Vec<(u32, f32)>,
     rows: Vec<(usize, f64, bool)>,
-    counts: Vec<f64>,
+    counts: Vec<f32>,
 }
 
 pub struct Row<'a> {
     pub shares: &'a [(u32, f32)],
     pub weight: f64,
     pub pure: bool,
-    pub counts: &'a [f64],
+    pub counts: &'a [f32],
 }
 
 impl Rows {
+    fn with_capacity(rows: usize, width: usize) -> Self {
+        Self {
+            shares: Vec::with_capacity(4 * rows),
+            rows: Vec::with_capacity(rows),
+            counts: Vec::with_capacity(rows * width),
+        }
+    }
+
+    #[inline]
     pub fn push(&mut self, row: &Row<'_>) {
         self.shares.extend_from_slice(row.shares);
         self.counts.extend_from_slice(row.counts);
@@ -118,10 +127,17 @@ impl Lens {
         [&self.counters[..], &[self.clock]].concat()
     }
 
+    #[inline]
+    fn shifted(&self, ns: u64) -> u64 {
+        ns.saturating_add_signed(self.offset_ns)
+    }
+
+    #[inline]
     pub fn sample(&self, intervals: &Intervals, from: usize, to: usize) -> TimeRange {
-        let [start, end] =
-            [from, to].map(|row| intervals.times[row].saturating_add_signed(self.offset_ns));
-        TimeRange { start, end }
+        TimeRange {
+            start: self.shifted(intervals.times[from]),
+            end: self.shifted(intervals.times[to]),
+        }
     }
 }
 
@@ -137,6 +153,7 @@ pub struct Observation {
 /// Samples that are taken as one: a shared one, or pure ones of the same work.
 struct Run {
     rows: Range<usize>,
+    exposure: Exposure,
     keep: bool,
     /// Its part of the list of classes that run across edges.
     edges: Range<usize>,
@@ -150,7 +167,9 @@ fn runs(
     keep_every: usize,
 ) -> (Vec<Run>, Rows, Vec<u32>) {
     const PURE_KEPT_EVERY: usize = 64;
-    let (mut runs, mut design, mut edges) = (Vec::new(), Rows::default(), Vec::new());
+    let room = intervals.len();
+    let (mut runs, mut design, mut edges) =
+        (Vec::with_capacity(room), Rows::with_capacity(room, 0), Vec::with_capacity(room));
     let (mut features, mut cursor) = (Features::default(), 0);
     let (mut row, mut shared, mut next_pure) = (0, 0usize, 0);
     while row < intervals.len() {
@@ -167,17 +186,22 @@ fn runs(
         } else if keep {
             next_pure = row + PURE_KEPT_EVERY * keep_every;
         } else {
-            while end < intervals.len().min(next_pure)
-                && lens.sample(intervals, end, end + 1).end <= features.same_until
-            {
-                end += 1;
-            }
+            let ends = intervals.times[..=intervals.len().min(next_pure)].iter().skip(end + 1);
+            end += ends.take_while(|&&ns| lens.shifted(ns) <= features.same_until).count();
         }
         let weight = sum(&intervals.advances(lens.clock)[row..end]);
         design.push(&Row { shares: &features.shares, weight, pure, counts: &[] });
         let from = edges.len();
         edges.extend_from_slice(&features.edges);
-        runs.push(Run { rows: row..end, keep: keep && weight > 0.0, edges: from..edges.len() });
+        let ticks = sum(&intervals.advances(Layout::TIME)[row..end]);
+        let exposure =
+            Exposure { clocks: weight, ticks, ns: lens.sample(intervals, row, end).ns() as f64 };
+        runs.push(Run {
+            rows: row..end,
+            exposure,
+            keep: keep && weight > 0.0,
+            edges: from..edges.len(),
+        });
         row = end;
     }
     (runs, design, edges)
@@ -187,68 +211,95 @@ fn sum(steps: &[u64]) -> f64 {
     steps.iter().fold(0u64, |sum, &step| sum.wrapping_add(step)) as i64 as f64
 }
 
-/// Every counter's advance in each run, run after run. Running totals spare each counter a loop
-/// of unpredictable length for each run.
+/// The counts of so many columns are added at once.
+type Lanes<T = f64> = [T; 8];
+
+/// The columns' advances in each run, run after run. Running totals spare each column a loop of
+/// unpredictable length for each run.
 #[inline(always)]
-fn counts(lens: &Lens, intervals: &Intervals, runs: &[Run]) -> Vec<f64> {
-    let width = lens.counters.len();
-    let (mut counts, mut totals) = (vec![0.0; runs.len() * width], vec![0u64; intervals.len() + 1]);
-    for (counter, &column) in lens.counters.iter().enumerate() {
-        if intervals.moves(column) {
-            let mut total = 0u64;
-            for (place, &step) in totals[1..].iter_mut().zip(intervals.advances(column)) {
-                total = total.wrapping_add(step);
-                *place = total;
-            }
-            for (counts, run) in counts.chunks_exact_mut(width).zip(runs) {
-                counts[counter] =
-                    totals[run.rows.end].wrapping_sub(totals[run.rows.start]) as i64 as f64;
-            }
+fn counts(intervals: &Intervals, columns: &[usize], runs: &[Run]) -> Vec<Lanes> {
+    let (width, rows) = (columns.len().div_ceil(8), intervals.len());
+    let (mut counts, mut totals) = (vec![[0.0; 8]; runs.len() * width], vec![[0u64; 8]; rows + 1]);
+    for (group, columns) in columns.chunks(8).enumerate() {
+        let (mut steps, mut total): (Lanes<&[u64]>, Lanes<u64>) = Default::default();
+        for lane in 0..8 {
+            steps[lane] = &intervals.advances(columns[lane % columns.len()])[..rows];
+        }
+        for (row, place) in (0..rows).zip(&mut totals[1..]) {
+            (0..8).for_each(|lane| total[lane] = total[lane].wrapping_add(steps[lane][row]));
+            *place = total;
+        }
+        for (counts, run) in counts.chunks_exact_mut(width).zip(runs) {
+            let (from, to, counts) =
+                (totals[run.rows.start], totals[run.rows.end], &mut counts[group]);
+            (0..8).for_each(|lane| counts[lane] = to[lane].wrapping_sub(from[lane]) as i64 as f64);
         }
     }
     counts
 }
 
+#[inline(always)]
+fn add_lanes(sums: &mut [f64], counts: &[Lanes], scale: f64) {
+    for (sums, counts) in sums.as_chunks_mut::<8>().0.iter_mut().zip(counts) {
+        let mut sum = *sums;
+        (0..8).for_each(|lane| sum[lane] += counts[lane] * scale);
+        *sums = sum;
+    }
+}
+
 /// `keep_every` says which part of the shared samples is kept.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
 pub fn observe(
     schedule: &Schedule,
     lens: &Lens,
     intervals: &Intervals,
     keep_every: usize,
 ) -> Observation {
+    // Only the counters that move are added up.
+    let (moving, columns): (Vec<usize>, Vec<usize>) = lens
+        .counters
+        .iter()
+        .copied()
+        .enumerate()
+        .filter(|&(_, column)| intervals.moves(column))
+        .unzip();
     let (runs, design, edges) = runs(schedule, lens, intervals, keep_every);
-    let (counts, width) = (counts(lens, intervals, &runs), lens.counters.len());
-    let (mut tallies, mut kept) = (Vec::new(), Rows::default());
+    let (counts, width) = (counts(intervals, &columns, &runs), columns.len().div_ceil(8));
+    let mut kept =
+        Rows::with_capacity(runs.iter().filter(|run| run.keep).count(), lens.counters.len());
+    let (mut tallies, mut kept_counts) = (Vec::new(), vec![0.0; lens.counters.len()]);
     let mut places = vec![None; schedule.unknowns()];
     for (index, (run, row)) in runs.iter().zip(design.iter()).enumerate() {
         let counts = &counts[index * width..][..width];
-        let exposure = Exposure {
-            clocks: row.weight,
-            ticks: sum(&intervals.advances(Layout::TIME)[run.rows.clone()]),
-            ns: lens.sample(intervals, run.rows.start, run.rows.end).ns() as f64,
-        };
         for &(unknown, share) in row.shares {
             let place = *places[unknown as usize].get_or_insert_with(|| {
-                tallies.push((unknown, Tally::zero(width)));
+                tallies.push((unknown, Tally::zero(8 * width)));
                 tallies.len() - 1
             });
             let tally = &mut tallies[place].1;
-            tally.all.add(exposure, share.into());
-            add_scaled(&mut tally.weighted, counts, share.into());
+            tally.all.add(run.exposure, share.into());
+            add_lanes(&mut tally.weighted, counts, share.into());
             if unknown < schedule.pool() && row.pure {
-                tally.pure.add(exposure, 1.0);
-                add_scaled(&mut tally.in_pure, counts, 1.0);
+                tally.pure.add(run.exposure, 1.0);
+                add_lanes(&mut tally.in_pure, counts, 1.0);
             } else if unknown <= schedule.pool() {
+                let crossed = edges[run.edges.clone()].iter().filter(|&&class| class == unknown);
                 tally.shared_samples += 1.0;
-                tally.edges +=
-                    edges[run.edges.clone()].iter().filter(|&&class| class == unknown).count()
-                        as f64;
-                add_scaled(&mut tally.in_shared, counts, 1.0);
+                tally.edges += crossed.count() as f64;
+                add_lanes(&mut tally.in_shared, counts, 1.0);
             }
         }
         if run.keep {
-            kept.push(&Row { counts, ..row });
+            for (&counter, &count) in moving.iter().zip(counts.as_flattened()) {
+                kept_counts[counter] = count as f32;
+            }
+            kept.push(&Row { counts: &kept_counts, ..row });
+        }
+    }
+    for (_, tally) in &mut tallies {
+        for sums in [&mut tally.weighted, &mut tally.in_pure, &mut tally.in_shared] {
+            let packed = std::mem::replace(sums, vec![0.0; lens.counters.len()]);
+            moving.iter().zip(packed).for_each(|(&counter, sum)| sums[counter] = sum);
         }
     }
     Observation { tallies, design, kept }

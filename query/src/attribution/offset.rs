@@ -71,8 +71,7 @@ pub fn find(schedule: &Schedule, lens: &Lens, chunks: &[Intervals]) -> i64 {
     let moving: Vec<usize> = moving.copied().collect();
     let counters: Vec<usize> =
         moving.iter().copied().step_by(moving.len().div_ceil(COUNTERS).max(1)).collect();
-    let mut samples = Vec::new();
-    for chunk in chunks {
+    let samples_of = |chunk: &Intervals| {
         let near_an_edge = |&row: &usize| {
             let time = lens.sample(chunk, row, row + 1);
             let reach = 2 * schedule.period_ns();
@@ -82,14 +81,14 @@ pub fn find(schedule: &Schedule, lens: &Lens, chunks: &[Intervals]) -> i64 {
             };
             time.ns() > 0 && chunk.advances(lens.clock)[row] > 0 && schedule.activity(near) > 0
         };
-        samples.extend((0..chunk.len()).filter(near_an_edge).take(SAMPLES_PER_CHUNK).map(|row| {
-            Sample {
-                time: lens.sample(chunk, row, row + 1),
-                weight: chunk.advances(lens.clock)[row] as f64,
-                counts: counters.iter().map(|&column| chunk.advances(column)[row] as f64).collect(),
-            }
-        }));
-    }
+        let sample = |row| Sample {
+            time: lens.sample(chunk, row, row + 1),
+            weight: chunk.advances(lens.clock)[row] as f64,
+            counts: counters.iter().map(|&column| chunk.advances(column)[row] as f64).collect(),
+        };
+        Vec::from_iter((0..chunk.len()).filter(near_an_edge).take(SAMPLES_PER_CHUNK).map(sample))
+    };
+    let samples: Vec<Sample> = chunks.par_iter().flat_map_iter(samples_of).collect();
     if counters.is_empty() || samples.len() < 20 + 4 * CLASSES.min(schedule.pool()) as usize {
         return 0;
     }

@@ -146,7 +146,8 @@ impl Query<'_> {
         let assumptions = self.args.roofs.resolve(self.session)?;
         let (overview, kernels) = self.working(false, || {
             let timeline = Timeline::load(self.session, &self.filter)?;
-            anyhow::Ok((timeline.overview()?, timeline.kernels()?))
+            let (overview, kernels) = rayon::join(|| timeline.overview(), || timeline.kernels());
+            anyhow::Ok((overview?, kernels?))
         })?;
         let focused = self.filter.kernel.is_some();
         let metrics = self.metrics(focused && kernels.len() == 1)?;
