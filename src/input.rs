@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use gputrace_convert::words;
-use gputrace_hardware::Platform;
 use gputrace_query::Session;
 use gputrace_trace::{Damage, LossKind, Trace};
 
@@ -113,12 +112,14 @@ pub fn notices(traces: &[Trace]) -> Vec<String> {
                 damage.len() - LISTED_DAMAGE
             )
         }));
-        let platforms = trace
-            .header()
-            .streams
-            .iter()
-            .filter_map(|stream| Platform::find(stream.device.pci_id).ok());
-        notices.extend(platforms.filter_map(Platform::caveat).take(1).map(String::from));
+        let mut streams = trace.header().streams.iter();
+        notices.extend(streams.find(|stream| stream.lacks_slice_clock()).map(|stream| {
+            format!(
+                "the set {} does not count Ponte Vecchio's slice clock, so the vector engines' \
+                 percentages are of the core clock and can read up to a tenth high",
+                stream.set.symbol
+            )
+        }));
     }
     notices
 }

@@ -1,6 +1,6 @@
 //! Places kernels under a GPU's compute and memory roofs.
 
-use gputrace_hardware::{Device, Platform};
+use gputrace_hardware::{Device, Platform, SLICE_CLOCKS};
 
 /// What a user can state that the trace does not hold.
 #[derive(Clone, Debug, Default)]
@@ -115,9 +115,8 @@ fn counted_flops(device: &Device, metric: &dyn Fn(&str) -> Option<f64>) -> Optio
     let platform = Platform::find(device.pci_id).ok()?;
     let (vector, matrix) =
         (f64::from(platform.fp32_per_clock), f64::from(platform.xmx_fp16_per_clock?));
-    let from_share = |name| {
-        Some(metric(name)? / 100.0 * device.topology.eus() as f64 * metric("GpuCoreClocks")?)
-    };
+    let clocks = metric(SLICE_CLOCKS).or_else(|| metric("GpuCoreClocks"));
+    let from_share = |name| Some(metric(name)? / 100.0 * device.topology.eus() as f64 * clocks?);
     let slots = |count, share| metric(count).or_else(|| from_share(share));
     let matrix_slots = match metric("XmxFp16Slots") {
         Some(fp16) => Some(fp16 + metric("XmxBf16Slots").unwrap_or(0.0)),

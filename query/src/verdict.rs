@@ -1,5 +1,7 @@
 //! Says in one line what limits a kernel or a run. docs/verdicts.md tabulates these rules.
 
+use gputrace_hardware::SLICE_CLOCKS;
+
 use crate::roofline::{Assumptions, Point, Roofs};
 use crate::{Basis, Kernel, Metrics, Overview, Session, names};
 
@@ -193,8 +195,9 @@ pub struct Assessor<'a> {
 
 const PIPES: [&str; 4] = ["FpuActive", "Fpu0Active", "Fpu1Active", "XmxActive"];
 #[rustfmt::skip]
-const USED: [&str; 16] = [
-    "GpuTime", "GpuCoreClocks", "EuActive", "EuStall", "EuThreadOccupancy", "MemoryBytesRead", "MemoryBytesWritten",
+const USED: [&str; 17] = [
+    "GpuTime", "GpuCoreClocks", SLICE_CLOCKS,
+    "EuActive", "EuStall", "EuThreadOccupancy", "MemoryBytesRead", "MemoryBytesWritten",
     "Fp16Active", "Fp32Active", "Fp64Active", "Fp16Slots", "Fp32Slots", "Fp64Slots", "Fp64SecondSlots",
     "XmxFp16Slots", "XmxBf16Slots",
 ];

@@ -9,7 +9,10 @@ use crate::{Status, input, progress};
 
 /// Write the original reports as an IGT recording, for i915-perf-reader and gpuvis
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  gputrace to-igt trace-1.gputrace -o run.record")]
+#[command(after_help = "Example:
+  gputrace to-igt trace-1.gputrace -o run.record
+
+gpuvis knows the file by its ending: .i915-dat or .xe-dat, after the driver.")]
 pub struct Args {
     /// The trace [default: the newest in this folder]
     file: Option<PathBuf>,
@@ -53,7 +56,8 @@ pub fn run(args: &Args) -> Result<Status> {
         args.output.write(named_after(trace.path(), "record"), &[trace.path()], write)?;
     if streams[stream].set.uuid.is_empty() {
         say(format!(
-            "IGT has no set {}, so its reader cannot decode these reports; for that, record with --metric-set ComputeBasic",
+            "IGT has no set {}, so its reader cannot decode these reports, nor can gpuvis; \
+             for that, record with --metric-set ComputeBasic",
             streams[stream].set.symbol
         ));
     }

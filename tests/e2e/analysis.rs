@@ -1,6 +1,8 @@
 //! Attribution, verdicts, rooflines and `diff`.
 
-use gputrace_hardware::{Device, Platform, Topology};
+use std::collections::HashMap;
+
+use gputrace_hardware::*;
 use gputrace_query::roofline::Point;
 use gputrace_query::{Filter, Metrics, Session, Timeline, verdict};
 use gputrace_synthetic::Simulation;
@@ -172,33 +174,59 @@ fn thresholds_agree_with_vtunes_flags_but_for_one_known_run() {
     );
 }
 
+/// Looks up the metrics of the first matrix product in unitrace's output.
+fn ponte_vecchio_run(path: &std::path::Path) -> impl Fn(&str) -> Option<f64> + use<> {
+    let text = std::fs::read_to_string(path).unwrap();
+    let fields = |wanted: fn(&&str) -> bool| text.lines().find(wanted).unwrap().split(',');
+    let names = fields(|line| line.starts_with("Kernel,Device"))
+        .map(|name| canonical_name(name.split('[').next().unwrap()));
+    let values = fields(|line| line.starts_with("hgemm") && line.contains("],0,0,"));
+    let metrics: HashMap<_, _> = names.zip(values.map(|value| value.parse().ok())).collect();
+    move |name| *metrics.get(&canonical_name(name))?
+}
+
+fn ponte_vecchio() -> Device {
+    Device::nominal(Platform::find(0x0bda).unwrap(), 0x0bda, Topology::uniform(56, 8))
+}
+
 #[test]
 fn the_ponte_vecchio_matrix_product_is_reproduced() {
-    let text = std::fs::read_to_string(need!(
-        "Intel's counters",
-        reference("real/counters/pvc-hgemm-VectorEngine138.txt")
-    ))
-    .unwrap();
-    let names = text
-        .lines()
-        .find(|line| line.starts_with("Kernel,Device"))
-        .unwrap()
-        .split(',')
-        .map(|name| name.split('[').next().unwrap());
-    let values = text
-        .lines()
-        .find(|line| line.starts_with("hgemm") && line.contains("],0,0,"))
-        .unwrap()
-        .split(',');
-    let metric = |wanted: &str| {
-        let found = names.clone().zip(values.clone()).find(|(name, _)| {
-            gputrace_hardware::canonical_name(name) == gputrace_hardware::canonical_name(wanted)
-        });
-        found?.1.parse().ok()
-    };
-    let device = Device::nominal(Platform::find(0x0bda).unwrap(), 0x0bda, Topology::uniform(56, 8));
-    let flops = Point::from_metrics(&device, &metric, None).unwrap().flops.unwrap().0;
+    let run = need!("Intel's counters", reference("real/counters/pvc-hgemm-VectorEngine138.txt"));
+    let point = Point::from_metrics(&ponte_vecchio(), &ponte_vecchio_run(&run), None).unwrap();
+    let flops = point.flops.unwrap().0;
     assert!((1.0..1.03).contains(&(flops / (2.0 * 8000f64.powi(3)))), "{flops}");
+}
+
+#[test]
+fn ponte_vecchios_shares_are_intels_where_the_set_counts_the_slice_clock() {
+    let run = reference("real/counters/pvc-hgemm-ComputeBasic.txt");
+    let (run, sets) =
+        need!("Intel's counters and sets", run.zip(folder_in("GPUTRACE_METRICS_DIR")));
+    let (real, platform) = (ponte_vecchio_run(&run), Platform::find(0x0bda).unwrap());
+    let mut sets = Catalog::scan(&sets).sets(platform).unwrap().into_iter();
+    for mut set in [sets.find(|set| set.symbol == "ComputeBasic").unwrap(), basic_set(platform)] {
+        assert!(Sampling::new(ponte_vecchio(), set.clone(), 0).unwrap().lacks_slice_clock());
+        // Which counter it is routed to is made up.
+        let (symbol, equation) = (SLICE_CLOCKS.into(), "B 0 READ".into());
+        set.metrics.insert(0, Metric { symbol, equation, integer: true, ..Metric::default() });
+        let sampling = Sampling::new(ponte_vecchio(), set, 0).unwrap();
+        assert!(!sampling.lacks_slice_clock());
+        let (program, mut sums) = (sampling.compile().unwrap(), Sums::zero(&sampling.layout));
+        for (counter, name) in [
+            ("GPU_TIME", "GpuTime"),
+            ("GPU_CLOCK", "GpuCoreClocks"),
+            ("B0", SLICE_CLOCKS),
+            ("A13", "XVE_INST_EXECUTED_XMX_ALL"),
+        ] {
+            sums.0[sampling.layout.column(counter).unwrap()] = real(name).unwrap() as u64;
+        }
+        let values = program.evaluate(&sums);
+        let ours = |name: &str| Some(values[program.find(name)?]?.as_f64());
+        let intels = real("XVE_INST_EXECUTED_XMX_ALL_UTILIZATION").unwrap();
+        assert_near(&ours("XmxActive").into(), intels, 1e-4);
+        let flops = Point::from_metrics(&sampling.device, &ours, None).unwrap().flops.unwrap().0;
+        assert!((1.0..1.03).contains(&(flops / (2.0 * 8000f64.powi(3)))), "{flops}");
+    }
 }
 
 #[test]

@@ -172,6 +172,7 @@ fn fresh_recordings_agree_with_igts_reader_run_live() {
         ("skl --set L3_1 --context-switches --reports 9000 --period 100us", true),
         ("icl --set RasterizerAndPixelBackend", true),
         ("tgl --set EuActivity7 --context-switches --report-lost 2", true),
+        ("tgl --context-switches --start-ticks 4294000000 --correlation-period 1s", true),
         ("adl --multi-wrap --reports 3000 --drift-ppm 40", false),
         ("mtl --near-wrap --buffer-lost 2 --drift-ppm -70", false),
         ("dg2-xe --start-ticks 137438900000 --correlation-period 10ms", false),

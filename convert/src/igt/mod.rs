@@ -11,6 +11,8 @@ pub use write::write;
 const SAMPLE: u32 = 1;
 const REPORT_LOST: u32 = 2;
 const BUFFER_LOST: u32 = 3;
+/// Marks, in a header's padding, a correlation that is no reading but only guides IGT's reader.
+const GUIDE: u64 = 0x6774;
 
 /// The metadata records, whose types count up from a number that depends on the driver.
 #[derive(Clone, Copy)]

@@ -9,7 +9,7 @@ use gputrace_trace::{
 };
 use rayon::prelude::*;
 
-use super::{BUFFER_LOST, Metadata, REPORT_LOST, SAMPLE, driver_of, format_number};
+use super::{BUFFER_LOST, GUIDE, Metadata, REPORT_LOST, SAMPLE, driver_of, format_number};
 use crate::Error;
 
 /// Timer reports from which the period is estimated, since the file does not state it.
@@ -43,7 +43,7 @@ impl<R: Read + Seek> Records<R> {
         self.input.rewind()
     }
 
-    /// The next record's type, with its payload in `self.payload`.
+    /// The next record's type, with its payload in `self.payload`. A guide has type 0, for nothing.
     fn next(&mut self) -> Result<Option<u32>, Error> {
         self.offset = self.next_offset;
         if self.input.fill_buf()?.is_empty() {
@@ -62,7 +62,8 @@ impl<R: Read + Seek> Records<R> {
             }
             (_, size) => self.next_offset += size,
         }
-        Ok((!self.cut).then_some(number(&header, 0, 4) as u32))
+        let kind = if number(&header, 4, 2) == GUIDE { 0 } else { number(&header, 0, 4) as u32 };
+        Ok((!self.cut).then_some(kind))
     }
 }
 

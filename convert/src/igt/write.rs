@@ -1,14 +1,15 @@
 use std::io::Write;
 
 use gputrace_hardware::{Format, Platform, Sampling};
-use gputrace_trace::{ClockPair, Entry, LossKind, ReportChunk, Trace, ordered};
+use gputrace_trace::{ClockMap, ClockPair, Entry, LossKind, ReportChunk, Trace, ordered};
 
-use super::{BUFFER_LOST, Metadata, REPORT_LOST, SAMPLE, format_number};
+use super::{BUFFER_LOST, GUIDE, Metadata, REPORT_LOST, SAMPLE, format_number};
 use crate::Error;
 
-fn put(out: &mut Vec<u8>, kind: u32, payload: &[u8]) {
+/// `kind` is the header's type and, above that, its padding.
+fn put(out: &mut Vec<u8>, kind: impl Into<u64>, payload: &[u8]) {
     let size = 8 + payload.len().next_multiple_of(8);
-    out.extend_from_slice(&(u64::from(kind) | (size as u64) << 48).to_le_bytes());
+    out.extend_from_slice(&(kind.into() | (size as u64) << 48).to_le_bytes());
     out.extend_from_slice(payload);
     out.resize(out.len() + size - 8 - payload.len(), 0);
 }
@@ -65,6 +66,32 @@ fn samples(chunk: &ReportChunk, size: usize, joined: bool, first: bool) -> Vec<u
     out
 }
 
+/// A correlation, and the padding of its header.
+type Correlation = (ClockPair, u64);
+
+/// The correlations for reports in a range of ticks, of which `ratio` make one on the other clock.
+///
+/// IGT's reader aborts on a report that does not lie between two correlations, and it compares
+/// only their low 32 bits. So each wrap of those gets a guide on either side.
+fn correlations(clock: &ClockMap, [first, last]: [u64; 2], ratio: u64) -> Vec<Correlation> {
+    const LAP: u64 = 1 << 32;
+    let at = |ticks: u64| ClockPair { host_ns: clock.host_ns(ticks / ratio * ratio), ticks };
+    let mut pairs = clock.pairs().to_vec();
+    if pairs.first().is_none_or(|pair| pair.ticks > first) {
+        pairs.insert(0, at(first));
+    }
+    if pairs.last().is_some_and(|pair| pair.ticks <= last) {
+        pairs.push(at(last.saturating_add(2 * ratio)));
+    }
+    let inside = pairs[0].ticks.saturating_add(1)..pairs[pairs.len() - 1].ticks;
+    let wraps = [first, last, last.saturating_add(LAP)].map(|ticks| ticks / LAP * LAP);
+    let sides = wraps.into_iter().flat_map(|wrap| [wrap.saturating_sub(ratio), wrap]);
+    let guides = sides.filter(|ticks| inside.contains(ticks)).map(|ticks| (at(ticks), GUIDE));
+    let mut all: Vec<_> = pairs.into_iter().map(|pair| (pair, 0)).chain(guides).collect();
+    all.sort_by_key(|(pair, _)| pair.ticks);
+    all
+}
+
 /// Writes one stream, with its reports as the driver delivered them.
 pub fn write(trace: &Trace, stream: u32, mut out: impl Write + Send) -> Result<(), Error> {
     let entries: Vec<&Entry> = trace.report_entries(stream).collect();
@@ -80,21 +107,16 @@ pub fn write(trace: &Trace, stream: u32, mut out: impl Write + Send) -> Result<(
     // IGT and gpuvis expect CLOCK_MONOTONIC.
     let slept_ns =
         trace.header().clocks.map_or(0, |clocks| clocks.boottime.saturating_sub(clocks.monotonic));
-    let mut written: Option<ClockPair> = None;
-    let mut correlate = |pairs: &[ClockPair]| {
+    let slept_ns = if slept_ns > 1_000_000 { slept_ns } else { 0 };
+    let mut written_ns = None;
+    let mut correlate = |correlations: &[Correlation]| {
         let mut records = Vec::new();
-        for &pair in pairs {
-            if written.is_none_or(|last| pair.host_ns > last.host_ns) {
-                let words = [
-                    pair.host_ns.saturating_sub(if slept_ns > 1_000_000 { slept_ns } else { 0 }),
-                    (pair.ticks / ratio) & mask,
-                ];
-                put(
-                    &mut records,
-                    Metadata::Correlation.record_type(device.driver),
-                    words.map(u64::to_le_bytes).as_flattened(),
-                );
-                written = Some(pair);
+        for &(pair, padding) in correlations {
+            if written_ns < Some(pair.host_ns) {
+                let words = [pair.host_ns.saturating_sub(slept_ns), (pair.ticks / ratio) & mask];
+                let kind = u64::from(Metadata::Correlation.record_type(device.driver));
+                put(&mut records, kind | padding << 32, words.map(u64::to_le_bytes).as_flattened());
+                written_ns = Some(pair.host_ns);
             }
         }
         records
@@ -106,20 +128,11 @@ pub fn write(trace: &Trace, stream: u32, mut out: impl Write + Send) -> Result<(
         |entry| Ok::<_, Error>(trace.reports(entry)?.map(|chunk| (chunk, entry.time))),
         |read| {
             let Some((chunk, time)) = read else { return Ok(()) };
-            let (clock, first_ticks) = (&chunk.info.clock, chunk.info.first_ticks);
-            let last_ticks = first_ticks.saturating_add(chunk.sums(layout).ticks());
-            // IGT's reader aborts on a report that does not lie between two correlations.
-            let extended =
-                |ticks: u64| ClockPair { host_ns: clock.host_ns(ticks / ratio * ratio), ticks };
-            let mut pairs = clock.pairs().to_vec();
-            if pairs.first().is_none_or(|pair| pair.ticks > first_ticks) {
-                pairs.insert(0, extended(first_ticks));
-            }
-            if pairs.last().is_some_and(|pair| pair.ticks <= last_ticks) {
-                pairs.push(extended(last_ticks.saturating_add(2 * ratio)));
-            }
+            let first = chunk.info.first_ticks;
+            let last = first.saturating_add(chunk.sums(layout).ticks());
+            let all = correlations(&chunk.info.clock, [first, last], ratio);
             let (before, after) =
-                pairs.split_at(pairs.partition_point(|pair| pair.ticks <= first_ticks));
+                all.split_at(all.partition_point(|(pair, _)| pair.ticks <= first));
             let previous = end_ns.replace(time.end);
             out.write_all(&correlate(before))?;
             out.write_all(&samples(

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gputrace_hardware::{Layout, Platform, Program, Sums, Value};
+use gputrace_hardware::{Layout, Program, Sums, Value};
 use gputrace_trace::{ClockPair, TimeRange, Trace};
 
 use crate::Error;
@@ -78,7 +78,7 @@ pub fn check_basic(trace: &Trace, time: TimeRange) -> Result<Vec<Finding>, Error
     let value = |name| program.find(name).and_then(|index| values[index]).unwrap_or(0.0);
     let (lowest_hz, highest_hz) = device.frequency_hz.unwrap_or((50_000_000, 4_000_000_000));
     let frequency = value("AvgGpuCoreFrequency");
-    let limit = if Platform::find(device.pci_id)?.caveat().is_some() { 115.0 } else { 101.0 };
+    let limit = if sampling.lacks_slice_clock() { 115.0 } else { 101.0 };
     let loaded = value("EuActive") + value("EuStall");
     Ok(vec![
         finding(

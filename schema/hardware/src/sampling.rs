@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::program::available;
 use crate::{
-    Device, Error, Format, Generation, Layout, MetricSet, Platform, Program, Register, RegisterKind,
+    Device, Error, Format, Generation, Layout, MetricSet, Platform, Program, Register,
+    RegisterKind, slice_clock,
 };
 
 /// Values of the `$variables` that a set's equations use.
@@ -32,8 +33,11 @@ pub struct Sampling {
 
 impl Sampling {
     /// Describes recording `set` on `device`.
-    pub fn new(device: Device, set: MetricSet, period_ticks: u64) -> Result<Self, Error> {
+    pub fn new(device: Device, mut set: MetricSet, period_ticks: u64) -> Result<Self, Error> {
         let platform = Platform::find(device.pci_id)?;
+        if platform.has_slice_clock() {
+            slice_clock::adopt(&mut set);
+        }
         let format = if set.media { Format::Mpec32 } else { platform.format() };
         let equations =
             set.metrics.iter().flat_map(|metric| [&metric.equation, &metric.availability]);
@@ -80,6 +84,12 @@ impl Sampling {
             u64::try_from(ticks).unwrap_or(u64::MAX)
         };
         Ok(self.compile()?.inputs().into_iter().map(lap).min().unwrap_or(0))
+    }
+
+    /// Whether the engines' percentages are of the core clock although they run on another.
+    pub fn lacks_slice_clock(&self) -> bool {
+        Platform::find(self.device.pci_id).is_ok_and(Platform::has_slice_clock)
+            && self.set.metrics.iter().any(slice_clock::is_share_of_core_clocks)
     }
 
     /// Compiles the set's equations.

@@ -105,11 +105,8 @@ impl Platform {
         if self.generation >= Generation::Xe2 { 64 } else { 36 }
     }
 
-    /// A limit of this model's figures that a reader of them must know.
-    pub fn caveat(&self) -> Option<&'static str> {
-        (self.basic == Recipe::PonteVecchio).then_some(
-            "Ponte Vecchio's vector engines run on a slice clock that no published set exposes. \
-             Their percentages are relative to the core clock and can read up to a tenth high",
-        )
+    /// Whether its vector engines have a clock of their own.
+    pub(crate) fn has_slice_clock(&self) -> bool {
+        self.basic == Recipe::PonteVecchio
     }
 }
