@@ -108,6 +108,16 @@ fn assert_matches_truth(name: &str, machine: &Machine, truth: &Value) {
     }
 }
 
+/// IGT's reader prints the host time at which each context starts.
+fn assert_contexts_start_on_time(name: &str, machine: &Machine, printed: &str) {
+    let samples = machine.rows("case.gputrace --by sample --metrics GpuTime");
+    let ours = Vec::from_iter(samples.iter().map(|row| row["start_ns"].as_u64().unwrap()));
+    let starts = printed.split("Time: CPU=0x").skip(1);
+    for theirs in starts.map(|rest| u64::from_str_radix(&rest[..16], 16).unwrap()) {
+        assert!(ours.iter().any(|ns| ns.abs_diff(theirs) <= 2), "{name}: {theirs}");
+    }
+}
+
 /// The samples of a recording, with their record headers.
 fn sample_records(mut file: &[u8]) -> Vec<&[u8]> {
     let records = std::iter::from_fn(|| {
@@ -172,7 +182,7 @@ fn fresh_recordings_agree_with_igts_reader_run_live() {
         ("skl --set L3_1 --context-switches --reports 9000 --period 100us", true),
         ("icl --set RasterizerAndPixelBackend", true),
         ("tgl --set EuActivity7 --context-switches --report-lost 2", true),
-        ("tgl --context-switches --start-ticks 4294000000 --correlation-period 1s", true),
+        ("tgl --context-switches --start-ticks 4293000000 --correlation-period 1s", true),
         ("adl --multi-wrap --reports 3000 --drift-ppm 40", false),
         ("mtl --near-wrap --buffer-lost 2 --drift-ppm -70", false),
         ("dg2-xe --start-ticks 137438900000 --correlation-period 10ms", false),
@@ -194,6 +204,7 @@ fn fresh_recordings_agree_with_igts_reader_run_live() {
         if live {
             let printed = machine.sh("gputrace to-igt case.gputrace -o back.record --force && i915-perf-reader -c all -r back.record").exits(0).out;
             assert_agrees(&name, &machine.rows("case.gputrace --by sample"), &printed, &[]);
+            assert_contexts_start_on_time(&name, &machine, &printed);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The `.record` files of IGT's `i915-perf-recorder` and `xe-perf-recorder`.
 
+mod correlations;
 mod read;
 mod write;
 

@@ -1,8 +1,9 @@
 use std::io::Write;
 
 use gputrace_hardware::{Format, Platform, Sampling};
-use gputrace_trace::{ClockMap, ClockPair, Entry, LossKind, ReportChunk, Trace, ordered};
+use gputrace_trace::{Entry, LossKind, ReportChunk, Trace, ordered};
 
+use super::correlations::{self, Correlation};
 use super::{BUFFER_LOST, GUIDE, Metadata, REPORT_LOST, SAMPLE, format_number};
 use crate::Error;
 
@@ -66,32 +67,6 @@ fn samples(chunk: &ReportChunk, size: usize, joined: bool, first: bool) -> Vec<u
     out
 }
 
-/// A correlation, and the padding of its header.
-type Correlation = (ClockPair, u64);
-
-/// The correlations for reports in a range of ticks, of which `ratio` make one on the other clock.
-///
-/// IGT's reader aborts on a report that does not lie between two correlations, and it compares
-/// only their low 32 bits. So each wrap of those gets a guide on either side.
-fn correlations(clock: &ClockMap, [first, last]: [u64; 2], ratio: u64) -> Vec<Correlation> {
-    const LAP: u64 = 1 << 32;
-    let at = |ticks: u64| ClockPair { host_ns: clock.host_ns(ticks / ratio * ratio), ticks };
-    let mut pairs = clock.pairs().to_vec();
-    if pairs.first().is_none_or(|pair| pair.ticks > first) {
-        pairs.insert(0, at(first));
-    }
-    if pairs.last().is_some_and(|pair| pair.ticks <= last) {
-        pairs.push(at(last.saturating_add(2 * ratio)));
-    }
-    let inside = pairs[0].ticks.saturating_add(1)..pairs[pairs.len() - 1].ticks;
-    let wraps = [first, last, last.saturating_add(LAP)].map(|ticks| ticks / LAP * LAP);
-    let sides = wraps.into_iter().flat_map(|wrap| [wrap.saturating_sub(ratio), wrap]);
-    let guides = sides.filter(|ticks| inside.contains(ticks)).map(|ticks| (at(ticks), GUIDE));
-    let mut all: Vec<_> = pairs.into_iter().map(|pair| (pair, 0)).chain(guides).collect();
-    all.sort_by_key(|(pair, _)| pair.ticks);
-    all
-}
-
 /// Writes one stream, with its reports as the driver delivered them.
 pub fn write(trace: &Trace, stream: u32, mut out: impl Write + Send) -> Result<(), Error> {
     let entries: Vec<&Entry> = trace.report_entries(stream).collect();
@@ -108,21 +83,26 @@ pub fn write(trace: &Trace, stream: u32, mut out: impl Write + Send) -> Result<(
     let slept_ns =
         trace.header().clocks.map_or(0, |clocks| clocks.boottime.saturating_sub(clocks.monotonic));
     let slept_ns = if slept_ns > 1_000_000 { slept_ns } else { 0 };
-    let mut written_ns = None;
-    let mut correlate = |correlations: &[Correlation]| {
+    // Adjacent chunks share correlations.
+    let correlate = |correlations: &[Correlation], written_ns: &mut Option<u64>| {
         let mut records = Vec::new();
-        for &(pair, padding) in correlations {
-            if written_ns < Some(pair.host_ns) {
+        for &Correlation { pair, guide } in correlations {
+            if *written_ns < Some(pair.host_ns) {
                 let words = [pair.host_ns.saturating_sub(slept_ns), (pair.ticks / ratio) & mask];
                 let kind = u64::from(Metadata::Correlation.record_type(device.driver));
-                put(&mut records, kind | padding << 32, words.map(u64::to_le_bytes).as_flattened());
-                written_ns = Some(pair.host_ns);
+                let kind = if guide { kind | GUIDE << 32 } else { kind };
+                put(&mut records, kind, words.map(u64::to_le_bytes).as_flattened());
+                *written_ns = Some(pair.host_ns);
             }
         }
         records
     };
     out.write_all(&preamble(sampling)?)?;
-    let mut end_ns = None;
+    out.write_all(&correlate(
+        &correlations::opening(trace, &entries, sampling, ratio)?,
+        &mut None,
+    ))?;
+    let (mut end_ns, mut written_ns) = (None, None);
     ordered(
         &entries,
         |entry| Ok::<_, Error>(trace.reports(entry)?.map(|chunk| (chunk, entry.time))),
@@ -130,18 +110,18 @@ pub fn write(trace: &Trace, stream: u32, mut out: impl Write + Send) -> Result<(
             let Some((chunk, time)) = read else { return Ok(()) };
             let first = chunk.info.first_ticks;
             let last = first.saturating_add(chunk.sums(layout).ticks());
-            let all = correlations(&chunk.info.clock, [first, last], ratio);
+            let all = correlations::around(&chunk.info.clock, [first, last], ratio);
             let (before, after) =
-                all.split_at(all.partition_point(|(pair, _)| pair.ticks <= first));
+                all.split_at(all.partition_point(|early| early.pair.ticks <= first));
             let previous = end_ns.replace(time.end);
-            out.write_all(&correlate(before))?;
+            out.write_all(&correlate(before, &mut written_ns))?;
             out.write_all(&samples(
                 &chunk,
                 layout.size(),
                 chunk.info.continues && previous == Some(time.start),
                 previous.is_none(),
             ))?;
-            Ok(out.write_all(&correlate(after))?)
+            Ok(out.write_all(&correlate(after, &mut written_ns))?)
         },
     )
 }
