@@ -209,6 +209,43 @@ fn fresh_recordings_agree_with_igts_reader_run_live() {
     }
 }
 
+/// The start of a shell line that runs one of a newer IGT's tools, with that system's libraries.
+fn newer_igt(root: &Path, tool: &str) -> String {
+    let libraries = root.join("usr/lib/x86_64-linux-gnu");
+    let (libraries, root) = (libraries.display(), root.display());
+    format!(
+        "exec {libraries}/ld-linux-x86-64.so.2 --library-path {libraries} {root}/usr/bin/{tool}"
+    )
+}
+
+#[test]
+fn igts_xe_recorder_accepts_the_virtual_gpu_and_its_file_imports() {
+    let found = folder_in("GPUTRACE_TEST_IGT").zip(folder_in("GPUTRACE_METRICS_DIR"));
+    let (igt, sets) = need!("IGT 2 and Intel's sets", found);
+    let machine =
+        Machine::with("lnl burst_ms=100000 future_mask=0").env("GPUTRACE_METRICS_DIR", sets);
+    let line = newer_igt(&igt, "xe-perf-recorder -m ComputeBasic -p 0.001 -o igt.record");
+    let recorder = Running::start(&mut machine.shell(&line));
+    wait_for("IGT's reports", || {
+        machine.path("igt.record").metadata().ok().filter(|file| file.len() > 100_000)
+    });
+    recorder.signal("INT");
+    recorder.finish().exits(0);
+    machine.ok("import igt.record").says("repeated reports");
+    assert_near(&machine.rows("igt.gputrace --by total")[0]["metrics"]["XVE_ACTIVE"], 70.0, 0.1);
+}
+
+#[test]
+fn igts_xe_reader_agrees_with_an_exported_recording() {
+    let found = folder_in("GPUTRACE_TEST_IGT").zip(folder_in("GPUTRACE_METRICS_DIR"));
+    let (igt, sets) = need!("IGT 2 and Intel's sets", found);
+    let machine = Machine::with("tgl xe=1 burst_ms=100000").env("GPUTRACE_METRICS_DIR", sets);
+    machine.ok("record --metric-set RenderBasic --period 1ms --duration 200ms -o case.gputrace");
+    machine.ok("to-igt case.gputrace");
+    let printed = machine.sh(&newer_igt(&igt, "xe-perf-reader -c all -r case.record")).exits(0).out;
+    assert_agrees("xe", &machine.rows("case.gputrace --by sample"), &printed, &[]);
+}
+
 #[test]
 fn cut_repeating_and_broken_recordings_give_what_they_hold() {
     let machine = Machine::new();

@@ -22,18 +22,29 @@ static long answer(const struct gpu *gpu, u32 query, u8 *data) {
         for (int engine = 0; engine < 4; engine++)
             memcpy(data + 8 + 32 * engine, ENGINES[engine], 8);
         return 8 + 4 * 32;
+    case 1:
+        /* One region, of system memory. */
+        AT(u32, data, 0) = 1, AT(u32, data, 12) = 4096, AT(u64, data, 16) = 1ull << 34;
+        return 8 + 88;
+    case 2:
+        AT(u32, data, 0) = 5, AT(u64, data, 8) = setting(gpu, "pci_id", 0), AT(u64, data, 32) = 48;
+        return 8 + 5 * 8;
     case 3:
         AT(u32, data, 0) = 2;
         for (int gt = 0; gt < 2; gt++)
             memcpy(data + 8 + 96 * gt, (u16[]){gt, 0, gt}, 6),
-                AT(u32, data, 20 + 96 * gt) = model->cs_hz;
+                AT(u32, data, 20 + 96 * gt) = model->cs_hz, AT(u64, data, 24 + 96 * gt) = 1;
         return 8 + 2 * 96;
+    case 4:
+        /* Key, length and value: the most slices, cores, and execution units in a core. */
+        memcpy(data, (u32[]){1, 1, 2, 2, 1, model->cores, 3, 1, model->eus}, 36);
+        return 36;
     case 5:
         /* One core is in the compute mask alone, and the media GT's mask must be ignored. */
         end = put_mask(end, 0, 1, (1ull << model->cores) - 2), end = put_mask(end, 0, 2, 1),
         end = put_mask(end, 0, 3, 0xff);
-        end = put_mask(end, 0, model->version >= 200 ? 5 : 4, (1 << model->eus) - 1),
-        end = put_mask(end, 0, 99, ~0ull);
+        end = put_mask(end, 0, model->version >= 200 ? 5 : 4, (1 << model->eus) - 1);
+        if (setting(gpu, "future_mask", 1)) end = put_mask(end, 0, 99, ~0ull);
         return put_mask(end, 1, 1, 0xffffffffff) - data;
     case 8:
         if (setting(gpu, "before_oa", 0)) return -EINVAL;
