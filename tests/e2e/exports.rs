@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use gputrace_synthetic::Simulation;
+use gputrace_trace::LossKind;
 
 use crate::machine::*;
 use crate::queries::simulate;
@@ -216,4 +217,37 @@ fn duckdb_reads_many_traces_as_one_table() {
     duckdb(samples).says(&format!("({reports}, 3, 'DOUBLE', 'BIGINT')"));
     duckdb("select distinct units from 'job/metrics/*.parquet' where metric = 'EuActive'")
         .says("[('percent',)]");
+}
+
+#[test]
+fn parquet_holds_the_csvs_rows_and_true_ranges_in_every_row_group() {
+    let (machine, python) = (Machine::new(), need!("DuckDB", python_with("duckdb")));
+    // Chunks large and small, and one that a gap cuts short.
+    for (chunk_rows, launches, least_groups) in [(4096, 6000, 2), (100, 200, 1)] {
+        let simulation = Simulation {
+            chunk_rows,
+            sample_noise: 0.05,
+            losses: vec![(4200, LossKind::BufferLost)],
+            ..Simulation::four_kernels(7_000_000, launches, 1)
+        };
+        simulate(&machine, "run", &simulation);
+        machine.sh("rm -rf job && gputrace to-parquet run -o job").exits(0);
+        machine.sh("gputrace query run --by sample --format csv > rows.csv").exits(0);
+        let script = r#"
+import duckdb
+duckdb.sql("create view ours as select * exclude (host, rank, device) from 'job/samples/*.parquet'")
+duckdb.sql("create table csv as from ours limit 0; copy csv from 'rows.csv' (header)")
+assert duckdb.sql("from (from ours except all from csv) union all (from csv except all from ours)").fetchall() == []
+groups = "select row_group_num_rows, stats_min_value, stats_max_value, stats_null_count from parquet_metadata('job/samples/*')"
+for column in ["start_ns", "EuActive"]:
+    values = [row[0] for row in duckdb.sql(f"select {column} from ours").fetchall()]
+    found = duckdb.sql(f"{groups} where path_in_schema = '{column}' order by row_group_id").fetchall()
+    for rows, least, most, nulls in found:
+        own, values = [value for value in values[:rows] if value is not None], values[rows:]
+        assert (float(least), float(most), nulls) == (min(own), max(own), rows - len(own))
+print(len(found))
+"#;
+        let ran = machine.write("check.py", script).sh(&format!("{} check.py", python.display()));
+        assert!(ran.exits(0).out.trim().parse::<u32>().unwrap() >= least_groups);
+    }
 }
