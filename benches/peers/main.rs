@@ -76,10 +76,11 @@ fn reading(bench: &Bench) {
         ("`--by context`", "`zstd -t`", [by_context, unpack]),
         ("`--by kernel`, 100,000 launches", "`zstd -t`", [by_kernel, unpack]),
         ("`to-perfetto --full-rate`", "The CSV", [export, CSV]),
+        ("`to-parquet`", "The CSV", ["gputrace to-parquet in.gputrace -o tables --force", CSV]),
     ] {
         compare(bench, work, against, lines);
-        let one = format!("env RAYON_NUM_THREADS=1 {}", lines[0]);
-        let two = format!("env RAYON_NUM_THREADS=2 {}", lines[0]);
+        let [one, two] =
+            [1, 2].map(|threads| format!("env RAYON_NUM_THREADS={threads} {}", lines[0]));
         compare(bench, "The same on one thread", "Two threads", [&one, &two]);
     }
     let trace = Trace::open(bench.0.path().join("in.gputrace")).unwrap();

@@ -189,6 +189,9 @@ impl<'a> Timeline<'a> {
                 places.len() as u32 - 1
             })
         };
+        // Growing a list this large stalls every thread. The counts are unchecked, hence the cap.
+        let declared: usize = entries.iter().map(|(_, entry)| entry.items as usize).sum();
+        spans.reserve(declared.min(1 << 20));
         for batch in entries.chunks(rayon::current_num_threads()) {
             let chunks: Vec<_> = batch.par_iter().map(|entry| session.events(entry)).collect();
             for (chunk, (trace, _)) in chunks.into_iter().zip(batch) {

@@ -12,7 +12,7 @@ use parquet::schema::types::ColumnDescPtr;
 use super::values::Values;
 
 pub(super) struct Pages {
-    bytes: Vec<u8>,
+    pieces: Vec<Vec<u8>>,
     closed: ColumnCloseResult,
 }
 
@@ -41,11 +41,11 @@ impl Pages {
         values.write(&mut writer)?;
         let closed = writer.close()?;
         let closed = ColumnCloseResult { column_index: None, offset_index: None, ..closed };
-        Ok(Self { bytes: out.into_inner()?, closed })
+        Ok(Self { pieces: vec![out.into_inner()?.into_boxed_slice().into()], closed })
     }
 
     pub fn bytes(&self) -> usize {
-        self.bytes.len()
+        self.closed.bytes_written as usize
     }
 
     /// Adds later pages. Numbers keep their range, by which readers skip row groups.
@@ -72,12 +72,12 @@ impl Pages {
         self.closed.metadata = builder.build()?;
         self.closed.bytes_written += more.closed.bytes_written;
         self.closed.rows_written += more.closed.rows_written;
-        self.bytes.extend(more.bytes);
+        self.pieces.extend(more.pieces);
         Ok(())
     }
 
     /// Writes them as the group's next column.
     pub fn write(self, group: &mut SerializedRowGroupWriter<'_, impl Write + Send>) -> Result<()> {
-        group.append_column(&bytes::Bytes::from(self.bytes), self.closed)
+        group.append_column(&bytes::Bytes::from(self.pieces.concat()), self.closed)
     }
 }
