@@ -1,9 +1,10 @@
 //! Picks how to code a column, from a sample of its moves. The format does not depend on this.
 
-use super::model::{Predictor, Scales, miss, noise_bits, zigzag};
+use super::model::{FRACTION_BITS, MAX_SIZE, Predictor, Scales, miss, noise_bits, zigzag};
 use super::runs::Runs;
 
 const TRIAL_MOVES: usize = 64;
+const MAX_RATIO: f64 = (i64::MAX >> FRACTION_BITS) as f64;
 
 /// Some rows in which a column moves, each with the row of the move before.
 pub(super) struct Trial<'a> {
@@ -33,11 +34,14 @@ impl<'a> Trial<'a> {
                 Predictor::None => 0,
                 Predictor::Level => self.steps[before],
                 Predictor::Ratio { reference } => {
-                    let size = |row: usize| earlier[reference][row].max(1) as i64 as f64;
-                    (self.steps[before] as i64 as f64 * (size(row) / size(before))) as i64 as u64
+                    let size =
+                        |row: usize| earlier[reference][row].clamp(1, MAX_SIZE) as i64 as f64;
+                    let ratio = self.steps[before] as i64 as f64 / size(before);
+                    (ratio.clamp(-MAX_RATIO, MAX_RATIO) * size(row)) as i64 as u64
                 }
             };
-            64 - zigzag(miss(self.steps[row], guess, self.bits)).leading_zeros() as i32
+            let miss = miss(self.steps[row], guess, predictor.miss_bits(self.bits));
+            64 - zigzag(miss).leading_zeros() as i32
         })
     }
 

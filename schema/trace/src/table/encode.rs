@@ -56,7 +56,7 @@ impl Encoder {
         let scales = self.scales.get(predictor, &runs, |column| &self.earlier[column]);
         let shift = trial.shift(predictor, &self.earlier, scales);
 
-        let from = self.symbols.len();
+        let (from, bits) = (self.symbols.len(), predictor.miss_bits(bits));
         self.symbols.resize(from + moves.len(), 0);
         self.room.resize(8 * (steps.len() + 2), 0);
         let extra_bytes =

@@ -5,8 +5,8 @@ use multiversion::multiversion;
 use super::runs::Runs;
 
 /// Bits below the point in a tracked ratio.
-const FRACTION_BITS: u32 = 42;
-const MAX_SIZE: u64 = 1 << 40;
+pub(super) const FRACTION_BITS: u32 = 42;
+pub(super) const MAX_SIZE: u64 = 1 << 40;
 /// Stands in for the reference's step in a column that has none.
 const UNIT_SIZE: u64 = 1 << 34;
 /// A miss with this symbol or a higher one is taken as a change of phase, and not as noise.
@@ -21,6 +21,14 @@ pub(super) enum Predictor {
     Level,
     /// Its recent ratio to an earlier column.
     Ratio { reference: usize },
+}
+
+impl Predictor {
+    /// The width at which a column's misses should wrap. A ratio that was right only modulo the
+    /// column's width would be wrong at every other size, and would never be corrected.
+    pub fn miss_bits(self, column_bits: u32) -> u32 {
+        if matches!(self, Self::Ratio { .. }) { 64 } else { column_bits }
+    }
 }
 
 /// The size of the reference's step at each of a column's moves, ready for multiplying and

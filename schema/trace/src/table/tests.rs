@@ -91,3 +91,22 @@ fn both_decoders_give_back_any_table() {
     }
     assert!(predictors.iter().all(|&uses| uses > 100), "{predictors:?}");
 }
+
+#[test]
+fn one_wild_guess_does_not_spoil_the_rest_of_a_column() {
+    let extra_bytes = |glitch: bool| {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut clock = Vec::from_iter((0..4096).map(|_| random.u64(1 << 23..1 << 24)));
+        let counter = Vec::from_iter(clock.iter().map(|step| step / 3 + random.u64(..100)));
+        if glitch {
+            clock[10] = 7;
+        }
+        let (mut encoder, mut message) = (Encoder::new(4097), Message::new_default());
+        [clock, counter].into_iter().for_each(|steps| encoder.push(Steps { first: 0, steps }, 32));
+        encoder.finish(message.init_root());
+        let table: table::Reader<'_> = message.get_root_as_reader().unwrap();
+        table.get_columns().unwrap().get(1).get_extra_bytes()
+    };
+    let (clean, glitched) = (extra_bytes(false), extra_bytes(true));
+    assert!(clean < 4096 && glitched < clean + 100, "{clean} {glitched}");
+}
