@@ -32,7 +32,8 @@ pub fn catalog() -> Catalog {
 
 pub fn how_to_install(platform_key: &str) -> String {
     format!(
-        "Get Intel's sets with `gputrace metrics install --platform {platform_key}`, or point GPUTRACE_METRICS_DIR at a folder of them"
+        "Get Intel's sets with `gputrace metrics install --platform {platform_key}`, or point \
+         GPUTRACE_METRICS_DIR at a folder of them"
     )
 }
 

@@ -29,7 +29,10 @@ pub fn or_newest(file: Option<&PathBuf>) -> Result<PathBuf> {
             entry.file_name(),
         ))
     });
-    let (.., name) = dated.max().context("there is no .gputrace file in this folder; name one, or make one with `gputrace record -- ./app`")?;
+    let (.., name) = dated.max().context(
+        "there is no .gputrace file in this folder; name one, or make one with `gputrace record \
+         -- ./app`",
+    )?;
     say(format!("reading {}", name.display()));
     Ok(name.into())
 }

@@ -143,7 +143,8 @@ impl Evidence {
         } else {
             conclude(
                 Limit::Unknown,
-                "Memory or latency; this set has no memory bytes. Record with --metric-set ComputeBasic.",
+                "Memory or latency; this set has no memory bytes. Record with --metric-set \
+                 ComputeBasic.",
             )
         }
     }

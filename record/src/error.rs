@@ -33,11 +33,13 @@ pub enum Refusal {
     #[error("{setting} is 1, which reserves counters for processes with CAP_PERFMON")]
     Paranoid { setting: &'static str },
     #[error(
-        "{wanted_hz} reports a second is more than dev.i915.oa_max_sample_rate, which is {limit_hz}"
+        "{wanted_hz} reports a second is more than dev.i915.oa_max_sample_rate, which is \
+         {limit_hz}"
     )]
     RateLimit { wanted_hz: u64, limit_hz: u64 },
     #[error(
-        "the kernel denied access although its settings allow it; a security module or seccomp filter is the likely cause"
+        "the kernel denied access although its settings allow it; a security module or seccomp \
+         filter is the likely cause"
     )]
     Denied,
     #[error("its counter stream is in use by {}", match holder {
@@ -59,7 +61,8 @@ pub enum Refusal {
     #[error("the driver offers no media counter unit, which the set {set} needs")]
     NoMediaUnit { set: String },
     #[error(
-        "a period of {wanted:.1?} is long enough for a counter to wrap unseen; the longest safe one is {longest:.1?}"
+        "a period of {wanted:.1?} is long enough for a counter to wrap unseen; the longest safe \
+         one is {longest:.1?}"
     )]
     PeriodTooLong { wanted: Duration, longest: Duration },
     #[error("the GPU was unplugged, or its driver unbound")]

@@ -16,9 +16,8 @@ pub struct Args {
 
 /// Print a completion script for a shell
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  gputrace completions bash > ~/.local/share/bash-completion/completions/gputrace"
-)]
+#[command(after_help = "Example:\n  gputrace completions bash > \
+                        ~/.local/share/bash-completion/completions/gputrace")]
 pub struct CompletionArgs {
     #[arg(value_enum)]
     shell: clap_complete::Shell,

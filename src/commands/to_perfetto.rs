@@ -56,7 +56,8 @@ impl Content {
             Export::plan(session, &self.filters.resolve(session)?, &metrics, self.full_rate)?;
         if export.merge > 1 {
             terminal::say(format!(
-                "counters are averaged over {} samples a point, so that the viewer can open them; for every sample use --from and --to, fewer --metrics, or --full-rate",
+                "counters are averaged over {} samples a point, so that the viewer can open them; \
+                 for every sample use --from and --to, fewer --metrics, or --full-rate",
                 export.merge
             ));
         }

@@ -80,13 +80,13 @@ pub fn run(args: &Args) -> Result<Status> {
     let url = address(ui, port, &path);
     if args.no_browser || !has_browser() || open::that_detached(&url).is_err() {
         say(format!(
-            "open this address in a browser. From another machine, first run `ssh -L {port}:127.0.0.1:{port} HOST` there:"
+            "open this address in a browser. From another machine, first run `ssh -L \
+             {port}:127.0.0.1:{port} HOST` there:"
         ));
     }
     print(&url)?;
-    say(
-        "waiting for the browser to fetch the trace; allow it if it asks, or press Ctrl-C to give up",
-    );
+    say("waiting for the browser to fetch the trace; allow it if it asks, or press Ctrl-C to \
+         give up");
     let origin = ui.split('/').take(3).collect::<Vec<_>>().join("/");
     let header = |name: &str, value: &str| {
         Header::from_bytes(name, value).map_err(|()| anyhow!("{value} is not a valid address"))

@@ -40,7 +40,13 @@ fn machine(adapters: &[Adapter]) -> Vec<Check> {
         } else {
             format!("no Intel GPU was found, only {}", others.join(", "))
         };
-        checks.push(Check::with(Level::Fail, "GPU", detail, "`gputrace record -- COMMAND` still records launches. An integrated GPU may be switched off in the firmware."));
+        checks.push(Check::with(
+            Level::Fail,
+            "GPU",
+            detail,
+            "`gputrace record -- COMMAND` still records launches. An integrated GPU may be \
+             switched off in the firmware.",
+        ));
     }
     checks
 }
@@ -127,7 +133,8 @@ fn runtimes() -> Vec<Check> {
             Level::Warn,
             "OpenCL",
             "no loader was found",
-            "OpenCL programs need libOpenCL.so.1 (Debian: ocl-icd-libopencl1), unless they bring their own.",
+            "OpenCL programs need libOpenCL.so.1 (Debian: ocl-icd-libopencl1), unless they bring \
+             their own.",
         ),
     };
     let level_zero = match setup::find_library("libze_loader.so.1") {
@@ -147,7 +154,8 @@ fn runtimes() -> Vec<Check> {
             Level::Warn,
             "Level Zero",
             "no loader was found",
-            "SYCL and PyTorch need libze_loader.so.1 (Debian: libze1), unless they bring their own.",
+            "SYCL and PyTorch need libze_loader.so.1 (Debian: libze1), unless they bring their \
+             own.",
         ),
     };
     let probe = match Injection::install(false) {

@@ -44,14 +44,21 @@ pub fn run(args: &Args, adapters: &[Adapter]) -> Result<Status> {
     }
     if setup::in_container() {
         bail!(
-            "these settings belong to the host. Run `sudo gputrace doctor --fix` there, or start the container with `{}`",
+            "these settings belong to the host. Run `sudo gputrace doctor --fix` there, or start \
+             the container with `{}`",
             remedy::CONTAINER_FLAGS
         );
     }
     print("This would change:")?;
     closed.iter().try_for_each(|setting| print(format!("  {setting} from 1 to 0")))?;
     print(format!("and, if it is for good, write {PERMANENT_FILE}.\n"))?;
-    print(wrap("", 0, "Counters cover the whole GPU, so every user who can open it could then see other users' GPU activity. On a shared machine, record under sudo instead.\n".trim_end()))?;
+    print(wrap(
+        "",
+        0,
+        "Counters cover the whole GPU, so every user who can open it could then see other users' \
+         GPU activity. On a shared machine, record under sudo instead.\n"
+            .trim_end(),
+    ))?;
     let Some(permanent) = (if args.yes { Some(args.permanent) } else { ask()? }) else {
         print("Nothing was changed.")?;
         return Ok(Status::FAILED);

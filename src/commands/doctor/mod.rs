@@ -12,9 +12,8 @@ use crate::terminal::{print, print_json, wrap};
 
 /// Check that recording would work, and say how to fix what would not
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  gputrace doctor\n  sudo gputrace doctor --fix\n  gputrace doctor --self-test"
-)]
+#[command(after_help = "Example:\n  gputrace doctor\n  sudo gputrace doctor --fix\n  gputrace \
+                        doctor --self-test")]
 pub struct Args {
     #[command(flatten)]
     device: DeviceChoice,

@@ -148,7 +148,8 @@ pub fn run(args: &Args) -> Result<()> {
     let lenient = platforms.is_empty() && !args.all;
     if lenient && args.from.is_none() {
         bail!(
-            "this machine has no Intel GPU that gputrace knows; choose one with --platform, or take --all"
+            "this machine has no Intel GPU that gputrace knows; choose one with --platform, or \
+             take --all"
         );
     }
     let wanted = |pin: &&Pin| {
@@ -193,7 +194,8 @@ pub fn run(args: &Args) -> Result<()> {
     }
     match () {
         _ if !altered.is_empty() => bail!(
-            "the SHA-256 checksum of {} is not that of the pinned revision, so it was not installed",
+            "the SHA-256 checksum of {} is not that of the pinned revision, so it was not \
+             installed",
             altered.join(", ")
         ),
         _ if !any && absent.is_empty() => bail!("Intel publishes no metric sets for this GPU"),

@@ -13,9 +13,8 @@ use crate::{Status, definitions};
 
 /// List, show and install metric sets
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  gputrace metrics install\n  gputrace metrics list L3_HIT\n  gputrace metrics show ComputeBasic"
-)]
+#[command(after_help = "Example:\n  gputrace metrics install\n  gputrace metrics list L3_HIT\n  \
+                        gputrace metrics show ComputeBasic")]
 pub struct Args {
     #[command(subcommand)]
     action: Action,

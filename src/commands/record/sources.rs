@@ -67,7 +67,8 @@ impl SourceOptions {
         match (adapters.is_empty(), has_command) {
             (true, true) => say(format!("{absence}; recording launches alone")),
             (true, false) => bail!(
-                "{absence}, and there is no command whose launches to record. `gputrace doctor` looks for the reason"
+                "{absence}, and there is no command whose launches to record. `gputrace doctor` \
+                 looks for the reason"
             ),
             _ => {}
         }
@@ -75,7 +76,8 @@ impl SourceOptions {
             let others =
                 if adapters.len() > 1 { ", or choose another GPU with --device" } else { "" };
             anyhow!(
-                "no counters from {}: {refusal}.\n  {}\n  To record launches alone, add --no-counters{others}.",
+                "no counters from {}: {refusal}.\n  {}\n  To record launches alone, add \
+                 --no-counters{others}.",
                 label(adapter),
                 remedy::of(refusal)
             )
@@ -90,7 +92,8 @@ impl SourceOptions {
                             || (holder.is_none() && gputrace_record::rank().is_some())) =>
                 {
                     say(format!(
-                        "a sibling has the counter stream of {}; recording launches alone there. Query the traces together for counters",
+                        "a sibling has the counter stream of {}; recording launches alone there. \
+                         Query the traces together for counters",
                         label(adapter)
                     ));
                 }

@@ -68,13 +68,25 @@ fn warnings(header: &Header, outcome: &Outcome, tally: &Summary) -> Vec<String> 
             words::duration(sampling.ticks_to_ns(sampling.period_ticks)),
         );
         match tally.streams.get(index).filter(|totals| totals.reports > 0) {
-            None => warnings.push(format!("no reports came from {gpu}, although its stream opened with a period of {period}; run `gputrace doctor --self-test`")),
-            Some(_) if !outcome.timer_reports[index] => warnings.push(format!("no timer reports came from {gpu}, only context switches, so its sampling timer is not running; run `gputrace doctor --self-test`")),
-            Some(totals) => busiest = f64::max(busiest, busy_percent(sampling, &totals.sums).unwrap_or(0.0)),
+            None => warnings.push(format!(
+                "no reports came from {gpu}, although its stream opened with a period of \
+                 {period}; run `gputrace doctor --self-test`"
+            )),
+            Some(_) if !outcome.timer_reports[index] => warnings.push(format!(
+                "no timer reports came from {gpu}, only context switches, so its sampling timer \
+                 is not running; run `gputrace doctor --self-test`"
+            )),
+            Some(totals) => {
+                busiest = f64::max(busiest, busy_percent(sampling, &totals.sums).unwrap_or(0.0))
+            }
         }
     }
     if outcome.clock_disagrees {
-        warnings.push("the reports' timestamps disagree with the GPU's clock, so their times are wrong; run `gputrace doctor --self-test`".into());
+        warnings.push(
+            "the reports' timestamps disagree with the GPU's clock, so their times are wrong; run \
+             `gputrace doctor --self-test`"
+                .into(),
+        );
     }
     if !header.command.is_empty() && tally.launches + tally.transfers + tally.invalid == 0 {
         let start = if busiest > BUSY_PERCENT {
@@ -83,9 +95,15 @@ fn warnings(header: &Header, outcome: &Outcome, tally: &Summary) -> Vec<String> 
             "no launches were seen".into()
         };
         if outcome.processes == 0 {
-            warnings.push(format!("{start}: the command used neither OpenCL nor Level Zero, or it cleared its environment, is setuid or is linked statically"));
+            warnings.push(format!(
+                "{start}: the command used neither OpenCL nor Level Zero, or it cleared its \
+                 environment, is setuid or is linked statically"
+            ));
         } else if busiest > BUSY_PERCENT {
-            warnings.push(format!("{start}: the work was graphics, another program's, or enqueued in a way that is not traced"));
+            warnings.push(format!(
+                "{start}: the work was graphics, another program's, or enqueued in a way that is \
+                 not traced"
+            ));
         }
     }
     let dropped = |kind| {
