@@ -15,9 +15,9 @@ pub struct Residuals {
 
 impl Residuals {
     pub fn measure(schedule: &Schedule, rates: &[Vec<f64>], kept: &[Rows]) -> Self {
-        // A fixed number, so that sums are the same for any number of threads.
-        const PARTS: usize = 32;
-        let parts = kept.par_chunks(kept.len().div_ceil(PARTS).max(1));
+        // Each part has sums for every class. The number of threads must not change the sums.
+        let count = (8192 / schedule.unknowns()).clamp(1, 32);
+        let parts = kept.par_chunks(kept.len().div_ceil(count).max(1));
         let parts: Vec<Self> = parts.map(|part| Self::of_part(schedule, rates, part)).collect();
         let mut all = Self::of_part(schedule, rates, &[]);
         for part in parts {
