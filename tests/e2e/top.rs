@@ -7,7 +7,10 @@ struct Tmux<'a>(&'a Machine);
 
 impl Tmux<'_> {
     fn send(&self, command: &str) -> String {
-        self.0.sh(&format!("tmux -u -S {} {command}", self.0.system("tmux").display())).exits(0).out
+        self.0
+            .sh(&format!("SHELL=/bin/sh tmux -u -S {} {command}", self.0.system("tmux").display()))
+            .exits(0)
+            .out
     }
 
     #[track_caller]
