@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use gputrace_hardware::Catalog;
 use gputrace_trace::{
-    ApiDevice, EventGatherer, Header, MAGIC, Sealed, Site, Span, Summary, TimeRange, Writer,
+    ApiDevice, EventGatherer, Header, MAGIC, Site, Span, Summary, TimeRange, Writer,
 };
 
 use crate::timelines::Launches;
@@ -129,14 +129,11 @@ impl Import {
                     })
                     .transpose()?;
                 events.push(&sites[*site], Span { start_ns: shift(span.start_ns)?, call, ..*span });
-                events
-                    .take()
-                    .iter()
-                    .try_for_each(|chunk| writer.append(&Sealed::events(chunk)?))?;
+                writer.append_events(&mut events)?;
             }
         }
         events.close();
-        events.take().iter().try_for_each(|chunk| writer.append(&Sealed::events(chunk)?))?;
+        writer.append_events(&mut events)?;
         let summary = writer.summary().clone();
         writer.finish()?;
         Ok(summary)

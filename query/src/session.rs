@@ -83,12 +83,7 @@ impl Session {
         for (trace, header) in traces.iter().map(Trace::header).enumerate() {
             for (sampling, index) in header.streams.iter().zip(0..) {
                 let device = &sampling.device;
-                let mut label = if device.pci_address.contains(':') {
-                    &device.pci_address
-                } else {
-                    &device.name
-                }
-                .clone();
+                let mut label = device.address().unwrap_or(&device.name).to_owned();
                 if traces.iter().any(|other| other.header().host != header.host) {
                     label = format!("{} {label}", header.host);
                 }

@@ -263,11 +263,7 @@ impl<'a> Timeline<'a> {
         };
         let running = |accept: fn(SpanKind) -> bool| {
             let spans = self.spans.iter().filter(|span| accept(self.place(span).site.kind));
-            let add = |(ns, reached): (u64, u64), span: &Span| {
-                let new = TimeRange { start: span.start_ns.max(reached), ..span.time() };
-                (ns + new.within(time).ns(), new.end.max(reached))
-            };
-            spans.fold((0, 0), add).0
+            length(union(spans.map(Span::time)))
         };
         let (kernel_ns, work_ns) =
             (running(|kind| kind == SpanKind::Kernel), running(SpanKind::is_device_work));

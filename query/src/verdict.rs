@@ -190,8 +190,8 @@ pub struct Assessor<'a> {
     session: &'a Session,
     assumptions: &'a Assumptions,
     metrics: Metrics,
-    /// The column of each name that the rules use.
-    columns: Vec<(&'static str, usize)>,
+    /// The name that the rules use for each column.
+    names: Vec<&'static str>,
 }
 
 const PIPES: [&str; 4] = ["FpuActive", "Fpu0Active", "Fpu1Active", "XmxActive"];
@@ -210,20 +210,13 @@ impl<'a> Assessor<'a> {
             session.streams().iter().any(|stream| stream.program.find(name).is_some())
         };
         let names: Vec<_> = USED.into_iter().chain(PIPES).filter(known).collect();
-        Self {
-            session,
-            assumptions,
-            metrics: Metrics::among(session, &names),
-            columns: names.into_iter().zip(0..).collect(),
-        }
+        Self { session, assumptions, metrics: Metrics::among(session, &names), names }
     }
 
     /// Judges one kernel.
     pub fn assess(&self, kernel: &Kernel) -> Assessment {
         let figures = kernel.figures(&self.metrics);
-        let column = |name: &str| {
-            self.columns.iter().find(|(known, _)| *known == name).map(|&(_, column)| column)
-        };
+        let column = |name: &str| self.names.iter().position(|known| *known == name);
         let metric = |name: &str| Some(figures.values[column(name)?]?.as_f64());
         let device = kernel
             .estimate

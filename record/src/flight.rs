@@ -58,10 +58,10 @@ impl FlightRing {
             for loss in chunk.losses.into_iter().filter(|loss| loss.time.touches(window)) {
                 events.push_loss(Loss { time: loss.time.within(window), ..loss });
             }
-            events.take().iter().try_for_each(|chunk| writer.append(&Sealed::events(chunk)?))?;
+            writer.append_events(&mut events)?;
         }
         events.close();
-        events.take().iter().try_for_each(|chunk| writer.append(&Sealed::events(chunk)?))?;
+        writer.append_events(&mut events)?;
         let summary = writer.summary().clone();
         writer.finish().map(|_| summary)
     }

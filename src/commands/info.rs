@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use gputrace_convert::words;
-use gputrace_hardware::{Device, Sampling};
+use gputrace_hardware::Sampling;
 use gputrace_trace::{Loss, Summary, Trace};
 use serde_json::{Value, json};
 
@@ -20,11 +20,6 @@ pub struct Args {
     file: Option<PathBuf>,
     #[arg(long, value_enum, ignore_case = true, default_value = "text")]
     format: TextOrJson,
-}
-
-/// The GPU's address, unless the trace only numbers it.
-fn pci_address(device: &Device) -> Option<&str> {
-    Some(device.pci_address.as_str()).filter(|address| address.contains(':'))
 }
 
 /// Each stream, with its number of reports.
@@ -46,7 +41,7 @@ fn stream_json((sampling, reports): (&Sampling, u64)) -> Value {
     let device = &sampling.device;
     json!({
         "device": device.name,
-        "pci_address": pci_address(device),
+        "pci_address": device.address(),
         "pci_id": format!("{:#06x}", device.pci_id),
         "driver": device.driver.name(),
         "eus": device.topology.eus(),
@@ -104,7 +99,7 @@ type Fact = (&'static str, String);
 
 fn stream_facts(stream: &Sampling, reports: u64) -> Result<[Fact; 3]> {
     let (device, program) = (&stream.device, stream.compile()?);
-    let place = pci_address(device).map_or(String::new(), |address| format!(" at {address}"));
+    let place = device.address().map_or(String::new(), |address| format!(" at {address}"));
     let (driver, eus) = (device.driver.name(), device.topology.eus());
     let period = words::duration(stream.ticks_to_ns(stream.period_ticks));
     let symbols = Vec::from_iter(program.outputs().iter().map(|output| &*output.metric.symbol));

@@ -9,7 +9,7 @@ use gputrace_query::SampleChunk;
 use gputrace_trace::TimeRange;
 use serde_json::json;
 
-use super::{Export, details};
+use super::{Export, details, enqueuing_call};
 use crate::Error;
 use crate::rows::json_text;
 
@@ -118,16 +118,8 @@ fn spans(export: &Export<'_>, out: &mut impl Write) -> Result<(), Error> {
                     format!(",\"bind_id\":\"{id:#x}\",\"flow_{direction}\":true")
                 }
             };
-            match span.call {
-                Some(call) if span.shared_call || site.call.is_empty() => events.slice(
-                    thread,
-                    "call",
-                    "submit",
-                    TimeRange { end: call.start, ..call },
-                    &flow("out"),
-                ),
-                Some(call) => events.slice(thread, "call", &site.call, call, &flow("out")),
-                None => {}
+            if let Some((name, time)) = enqueuing_call(site, span) {
+                events.slice(thread, "call", name, time, &flow("out"));
             }
             if span.invalid {
                 return;

@@ -7,7 +7,7 @@ mod tracks;
 use std::io::Write;
 
 use gputrace_query::{Filter, Metrics, Samples, Selection, Session};
-use gputrace_trace::{Entry, Site, Span};
+use gputrace_trace::{Entry, Site, Span, TimeRange};
 
 use crate::Error;
 use tracks::Tracks;
@@ -93,6 +93,17 @@ impl<'a> Export<'a> {
         }
         Ok(())
     }
+}
+
+/// What to draw on the thread that enqueued a kernel or transfer. A call that enqueued other work
+/// too is a span of its own, so it and a nameless one are only marked.
+fn enqueuing_call<'a>(site: &'a Site, span: &Span) -> Option<(&'a str, TimeRange)> {
+    let call = span.call?;
+    Some(if span.shared_call || site.call.is_empty() {
+        ("submit", TimeRange { end: call.start, ..call })
+    } else {
+        (&site.call, call)
+    })
 }
 
 /// What is worth showing beside a kernel or transfer.

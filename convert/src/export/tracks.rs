@@ -101,11 +101,9 @@ impl Tracks {
             |(trace, chunk)| {
                 let wanted: Vec<bool> =
                     chunk.sites.iter().map(|site| selection.wants_site(site)).collect();
-                chunk
-                    .sites
-                    .iter()
-                    .filter(|site| selection.wants_site(site))
-                    .for_each(|site| tracks.add_site(session, selection, trace, site));
+                for (site, _) in chunk.sites.iter().zip(&wanted).filter(|(_, wanted)| **wanted) {
+                    tracks.add_site(session, selection, trace, site);
+                }
                 for (site, span) in chunk
                     .iter()
                     .filter(|(_, span)| wanted[span.site as usize] && selection.wants_time(span))

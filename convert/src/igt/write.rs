@@ -105,11 +105,16 @@ pub fn write(trace: &Trace, stream: u32, mut out: impl Write + Send) -> Result<(
     let (mut end_ns, mut written_ns) = (None, None);
     ordered(
         &entries,
-        |entry| Ok::<_, Error>(trace.reports(entry)?.map(|chunk| (chunk, entry.time))),
+        |entry| {
+            let with_ticks = |chunk: ReportChunk| {
+                let first = chunk.info.first_ticks;
+                let last = first.saturating_add(chunk.sums(layout).ticks());
+                (chunk, [first, last], entry.time)
+            };
+            Ok::<_, Error>(trace.reports(entry)?.map(with_ticks))
+        },
         |read| {
-            let Some((chunk, time)) = read else { return Ok(()) };
-            let first = chunk.info.first_ticks;
-            let last = first.saturating_add(chunk.sums(layout).ticks());
+            let Some((chunk, [first, last], time)) = read else { return Ok(()) };
             let all = correlations::around(&chunk.info.clock, [first, last], ratio);
             let (before, after) =
                 all.split_at(all.partition_point(|early| early.pair.ticks <= first));

@@ -44,11 +44,7 @@ pub fn write_samples(
             batch.rows().for_each(|(row, time)| add(time, &|column| batch.columns[column].get(row)))
         });
         let rows = columns[0].rows();
-        let name = Cell::text(if device.pci_address.contains(':') {
-            &device.pci_address
-        } else {
-            &device.name
-        });
+        let name = Cell::text(device.address().unwrap_or(&device.name));
         for (column, cell) in columns[2..].iter_mut().zip([
             Cell::text(&header.host),
             Cell::maybe(header.rank.map(u64::from), Cell::Count),

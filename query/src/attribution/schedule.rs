@@ -19,6 +19,7 @@ const BACKGROUND_BLOCKS: u64 = 16;
 /// A launch or transfer.
 struct Work {
     time: TimeRange,
+    in_window: bool,
     class: u32,
     shortness: f32,
 }
@@ -66,15 +67,17 @@ impl Schedule {
         let work = |span: &Span| {
             let class = classes.of(timeline, span).filter(|_| span.duration_ns > 0)?;
             let shortness = classes.shortness(class, span.duration_ns);
-            Some(Work { time: span.time(), class, shortness })
+            let in_window = timeline.selection.wants_time(span);
+            Some(Work { time: span.time(), in_window, class, shortness })
         };
         let part = |spans: &[Span]| {
             let mut list = Vec::with_capacity(spans.len());
             list.extend(spans.iter().filter_map(work));
-            let window = timeline.selection.filter().time;
-            let times = list.iter().map(|work| work.time);
-            let wanted = times.filter(|time| (window.start..window.end).contains(&time.start));
-            let hull = wanted.reduce(TimeRange::hull);
+            let hull = list
+                .iter()
+                .filter(|work| work.in_window)
+                .map(|work| work.time)
+                .reduce(TimeRange::hull);
             (list, hull)
         };
         let (parts, hulls): (Vec<_>, Vec<_>) = timeline.spans.par_chunks(PART).map(part).unzip();

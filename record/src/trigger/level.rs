@@ -53,13 +53,12 @@ impl MetricLevel {
         let is_ratio = self.program.outputs()[0].metric.is_ratio();
         let group_ns =
             if is_ratio { GROUP_NS.min(self.level.threshold.hold_ns / 10) } else { 0 }.max(1);
-        let (reports, mut fired) = (chunk.reports.chunks_exact(layout.size()), Vec::new());
-        for ((from, to), times) in
-            reports.clone().zip(reports.skip(1)).zip(chunk.times(layout).windows(2))
-        {
-            let (start, sums) = self.group.get_or_insert_with(|| (times[0], Sums::zero(layout)));
+        let mut fired = Vec::new();
+        for (sample, from, to) in chunk.samples(layout) {
+            let (start, sums) =
+                self.group.get_or_insert_with(|| (sample.start, Sums::zero(layout)));
             sums.add_interval(layout, from, to);
-            let time = TimeRange { start: *start, end: times[1] };
+            let time = TimeRange { start: *start, end: sample.end };
             if time.ns() >= group_ns {
                 fired.extend(
                     self.program.evaluate(sums)[0]

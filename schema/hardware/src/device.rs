@@ -51,6 +51,11 @@ pub struct Device {
 }
 
 impl Device {
+    /// Its PCI address. An imported trace has none, or only a word that ties launches to it.
+    pub fn address(&self) -> Option<&str> {
+        Some(self.pci_address.as_str()).filter(|address| address.contains(':'))
+    }
+
     /// A device of this platform with its usual driver and clock rates.
     pub fn nominal(platform: &Platform, pci_id: u16, topology: Topology) -> Self {
         let (oa_hz, cs_hz) = match platform.generation {

@@ -61,6 +61,15 @@ impl ReportChunk {
         self.info.clock.host_times(self.info.first_ticks, &ticks.steps)
     }
 
+    /// Each interval's time, with the reports at its start and its end.
+    pub fn samples(&self, layout: &Layout) -> impl Iterator<Item = (TimeRange, &[u8], &[u8])> {
+        let (times, reports) = (self.times(layout), self.reports.chunks_exact(layout.size()));
+        let pairs = reports.clone().zip(reports.skip(1)).enumerate();
+        pairs.map(move |(row, (from, to))| {
+            (TimeRange { start: times[row], end: times[row + 1] }, from, to)
+        })
+    }
+
     /// Each counter's advance over the chunk.
     pub fn sums(&self, layout: &Layout) -> Sums {
         let mut sums = Sums::zero(layout);

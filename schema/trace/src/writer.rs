@@ -9,8 +9,8 @@ use crate::message::{self, Message, Sections};
 use crate::reports::StoredChunk;
 use crate::trace_capnp::{events, reports};
 use crate::{
-    Entry, EventChunk, FrameKind, Header, Malformed, ReportChunk, StreamTotals, Summary, TimeRange,
-    index,
+    Entry, EventChunk, EventGatherer, FrameKind, Header, Malformed, ReportChunk, StreamTotals,
+    Summary, TimeRange, index,
 };
 
 /// A compressed frame that has no place in a file yet. Sealing is the costly part of writing,
@@ -162,6 +162,11 @@ impl<W: Write> Writer<W> {
         }
         self.summary.add(&sealed.summary);
         Ok(())
+    }
+
+    /// Appends the chunks that `events` has ended.
+    pub fn append_events(&mut self, events: &mut EventGatherer) -> io::Result<()> {
+        events.take().iter().try_for_each(|chunk| self.append(&Sealed::events(chunk)?))
     }
 
     /// What has been written so far.

@@ -30,12 +30,7 @@ pub fn for_each_sample(
     mut visit: impl FnMut(TimeRange, &[u8], &[u8]),
 ) {
     if let Ok(chunk) = frame.to_reports(sampling) {
-        let reports = chunk.reports.chunks_exact(sampling.layout.size());
-        for ((from, to), times) in
-            reports.clone().zip(reports.skip(1)).zip(chunk.times(&sampling.layout).windows(2))
-        {
-            visit(TimeRange { start: times[0], end: times[1] }, from, to);
-        }
+        chunk.samples(&sampling.layout).for_each(|(time, from, to)| visit(time, from, to));
     }
 }
 

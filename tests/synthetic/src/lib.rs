@@ -269,6 +269,6 @@ impl Simulation {
             );
         }
         events.close();
-        events.take().iter().try_for_each(|chunk| writer.append(&Sealed::events(chunk)?))
+        writer.append_events(&mut events)
     }
 }

@@ -7,7 +7,7 @@ use std::io::Write;
 
 use gputrace_trace::{TimeRange, ordered};
 
-use super::{Export, details};
+use super::{Export, details, enqueuing_call};
 use crate::Error;
 use proto::*;
 
@@ -141,16 +141,8 @@ pub fn write(export: &Export<'_>, mut out: impl Write + Send) -> Result<(), Erro
                 return put_call(span.time(), thread, &site.name, None, &mut out);
             };
             let launch = (!span.invalid).then_some(event_id);
-            match span.call {
-                Some(call) if span.shared_call || site.call.is_empty() => put_call(
-                    TimeRange { end: call.start, ..call },
-                    thread,
-                    "submit",
-                    launch,
-                    &mut out,
-                ),
-                Some(call) => put_call(call, thread, &site.call, launch, &mut out),
-                None => {}
+            if let Some((name, time)) = enqueuing_call(site, span) {
+                put_call(time, thread, name, launch, &mut out);
             }
             if !span.invalid {
                 let extra_data = details(site, span)
