@@ -257,11 +257,23 @@ fn sycl_on_level_zero_gives_the_scripted_times_with_both_adapters() {
     }
 }
 
+/// A machine with an X server of its own, which ends when it is dropped.
+///
+/// `xvfb-run` will not do: the server signals that script when the last client leaves, and a signal
+/// during its clean-up changes its exit status.
+fn with_display() -> Option<(Machine, Running)> {
+    let options = ["-displayfd", "1", "-noreset", "-nolisten", "tcp", "-nolisten", "unix"];
+    let server = Running::start(Command::new(program("Xvfb")?).args(options));
+    let number = wait_for("Xvfb", || server.log("out").strip_suffix('\n').map(String::from));
+    Some((Machine::new().env("DISPLAY", format!(":{number}")), server))
+}
+
 #[test]
 fn vulkan_presents_are_frames_and_a_trigger_catches_the_right_one() {
-    need!("vkcube and Xvfb", program("vkcube").and(program("xvfb-run")));
-    let machine = Machine::new();
-    machine.sh("xvfb-run -a sh -c 'gputrace record -- vkcube --c 100 && gputrace record --trigger frame=50 --before 0s --after 0s -- vkcube --c 100'").exits(0);
+    let (machine, _server) =
+        need!("vkcube and Xvfb", program("vkcube").and_then(|_| with_display()));
+    machine.ok("record -- vkcube --c 100");
+    machine.ok("record --trigger frame=50 --before 0s --after 0s -- vkcube --c 100");
     let numbers = |file| {
         Vec::from_iter(
             machine
@@ -280,13 +292,16 @@ fn vulkan_presents_are_frames_and_a_trigger_catches_the_right_one() {
 
 #[test]
 fn glx_and_egl_swaps_are_frames() {
-    need!(
-        "mesa-utils and Xvfb",
-        program("glxgears").and(program("es2gears_x11")).and(program("xvfb-run"))
-    );
+    let found = program("glxgears").and(program("es2gears_x11")).and_then(|_| with_display());
+    let (machine, _server) = need!("mesa-utils and Xvfb", found);
     for (gears, source) in [("glxgears", "GLX"), ("es2gears_x11", "EGL")] {
-        let machine = Machine::new();
-        machine.sh(&format!("xvfb-run -a gputrace record -- timeout 3 {gears}")).exits(124);
-        assert_eq!(machine.rows("--by frame")[1]["source"], source);
+        let recorder = machine.start(&format!("record -o {source} -- {gears}"));
+        wait_for("two frames", || {
+            let ran = machine.run(&format!("query {source} --by frame --format json"));
+            (ran.status == 0 && ran.json()["rows"][1].is_object()).then_some(())
+        });
+        recorder.signal("TERM");
+        recorder.finish().exits(143);
+        assert_eq!(machine.rows(&format!("{source} --by frame"))[1]["source"], source);
     }
 }
