@@ -66,26 +66,17 @@ fn a_write_error_ends_recording_and_keeps_what_was_written() {
 
 #[test]
 fn a_stalled_disk_bounds_memory_and_records_what_was_dropped() {
-    let machine = Machine::with("lnl burst_ms=100000");
+    let machine = Machine::with("lnl log=1 burst_ms=100000");
     machine.sh("mkfifo slow").exits(0);
     let recorder = machine.start("record --period 13us -o slow");
     let mut disk = std::fs::File::open(machine.path("slow")).unwrap();
-    let memory_kb = || {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", recorder.0.id())).unwrap();
-        status
-            .split("RssAnon:")
-            .nth(1)
-            .unwrap()
-            .split_whitespace()
-            .next()
-            .unwrap()
-            .parse::<u64>()
-            .unwrap()
-    };
-    // 43 MB of reports come each second, and 32 MB may wait.
-    wait_for("the queue to fill", || (memory_kb() > 36_000).then_some(()));
-    std::thread::sleep(Duration::from_secs(4));
-    assert!(memory_kb() < 128 << 10);
+    // The queues hold up to 170 MB of reports, and the pipe as much again once they are compressed.
+    wait_for("more reports than can wait", || {
+        machine.system("delivered").metadata().ok().filter(|log| log.len() > 400 << 20)
+    });
+    let status = std::fs::read_to_string(format!("/proc/{}/status", recorder.0.id())).unwrap();
+    let memory_kb = status.split("RssAnon:").nth(1).unwrap().split_whitespace().next().unwrap();
+    assert!(memory_kb.parse::<u64>().unwrap() < 128 << 10, "{memory_kb} kB");
     recorder.signal("INT");
     std::io::copy(&mut disk, &mut std::fs::File::create(machine.path("out.gputrace")).unwrap())
         .unwrap();
