@@ -3,7 +3,7 @@
 use std::os::fd::AsFd;
 use std::time::Duration;
 
-use gputrace_trace::{ClockPair, LossKind, nearest_with_low_bits};
+use gputrace_trace::{ClockPair, LossKind, nearest_with_low_bits, on_second_lap};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::time::ClockId;
@@ -67,22 +67,18 @@ impl Live {
         };
         let mut reading = read()?.min(read()?).min(read()?);
         let (oa_hz, cs_hz) = (gpu.device().oa_hz, gpu.device().cs_hz);
-        if let Some(last) = self.clock {
+        let bits = gpu.platform.clock_bits();
+        let followed = self.clock.and_then(|last| {
             let expected =
                 (reading.host_ns.saturating_sub(last.host_ns) as f64 * cs_hz as f64 / 1e9) as u64;
-            let ticks = nearest_with_low_bits(
-                reading.cs_ticks,
-                gpu.platform.clock_bits(),
-                last.cs_ticks.saturating_add(expected),
-            );
-            match ticks
-                .checked_sub(last.cs_ticks)
-                .filter(|&advance| advance <= 3 * expected + cs_hz / 50)
-            {
-                Some(_) => reading.cs_ticks = ticks,
-                None => self.restart(inputs)?,
-            }
+            let near = last.cs_ticks.saturating_add(expected);
+            let ticks = nearest_with_low_bits(reading.cs_ticks, bits, near);
+            (ticks.checked_sub(last.cs_ticks)? <= 3 * expected + cs_hz / 50).then_some(ticks)
+        });
+        if self.clock.is_some() && followed.is_none() {
+            self.restart(inputs)?;
         }
+        reading.cs_ticks = followed.unwrap_or(on_second_lap(reading.cs_ticks, bits));
         self.clock = Some(reading);
         let ticks = (u128::from(reading.cs_ticks) * u128::from(oa_hz) / u128::from(cs_hz)) as u64;
         inputs.extend([

@@ -81,6 +81,23 @@ fn losses_and_clock_wraps_are_stored_and_shown() {
 }
 
 #[test]
+fn a_wrap_before_the_first_clock_reading_moves_no_report() {
+    for gpu in ["tgl", "mtl"] {
+        let machine = Machine::with(&format!("{gpu} clock_ready_ms=600"))
+            .env("VGPU_START_TICKS", ((1u64 << 36) - 19_200_000 / 2).to_string());
+        let before = gputrace_record::host_header(Vec::new()).clocks.unwrap();
+        machine.ok("record --duration 700ms");
+        let end_ns = machine.info("")["end_ns"].as_u64().unwrap();
+        assert!((before.boottime..gputrace_record::now_ns()).contains(&end_ns), "{gpu}");
+        machine.ok("to-igt -o back.record");
+        machine.ok("import back.record");
+        // IGT's files are on the monotonic clock.
+        let end_ns = end_ns - before.boottime + before.monotonic;
+        assert_near(&machine.info("back.gputrace")["end_ns"], end_ns as f64, 1e9);
+    }
+}
+
+#[test]
 fn igts_own_recorder_accepts_the_virtual_gpu() {
     need!("intel-gpu-tools", program("i915-perf-recorder"));
     let machine = Machine::with("tgl burst_ms=100000");

@@ -5,7 +5,7 @@ use gputrace_hardware::{
 };
 use gputrace_trace::{
     Assembler, ClockMap, ClockPair, EventChunk, LossKind, Sealed, TimeRange, Writer,
-    nearest_with_low_bits,
+    nearest_with_low_bits, on_second_lap,
 };
 use rayon::prelude::*;
 
@@ -104,7 +104,8 @@ fn clock_ratio(correlations: &[(u64, u64)], oa_hz: u64, platform: &Platform) -> 
 fn unwrap_pairs(correlations: &[(u64, u64)], device: &Device, bits: u32) -> Vec<ClockPair> {
     let (mut clock, ratio) = (ClockMap::new(device.cs_hz), device.oa_hz / device.cs_hz);
     let unwrap = |&(host_ns, raw): &(u64, u64)| {
-        let ticks = nearest_with_low_bits(raw, bits, clock.ticks_near(host_ns).unwrap_or(raw));
+        let near = clock.ticks_near(host_ns).unwrap_or(on_second_lap(raw, bits));
+        let ticks = nearest_with_low_bits(raw, bits, near);
         clock.push(ClockPair { host_ns, ticks });
         ClockPair { host_ns, ticks: ticks.saturating_mul(ratio) }
     };

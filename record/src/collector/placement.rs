@@ -11,7 +11,7 @@
 //! ```
 
 use gputrace_probe::wire::Work;
-use gputrace_trace::{ClockMap, ClockPair, Span, TimeRange, nearest_with_low_bits};
+use gputrace_trace::{ClockMap, ClockPair, Span, TimeRange, nearest_with_low_bits, on_second_lap};
 
 /// How far outside its call, or past the present, a time may lie before it is impossible.
 const TOLERANCE_NS: u64 = 1_000_000_000;
@@ -50,8 +50,7 @@ impl DeviceClock {
     }
 
     pub fn add_pair(&mut self, host_ns: u64, raw: u64) {
-        // Starting on the second lap leaves room for commands from before the first pair.
-        let fresh = (raw & self.mask()).saturating_add(self.mask().wrapping_add(1));
+        let fresh = on_second_lap(raw, self.bits);
         let near = self.pairs.ticks_near(host_ns).unwrap_or(fresh);
         let mut ticks = nearest_with_low_bits(raw, self.bits, near);
         let elapsed = self.pairs.pairs().last().map_or(0, |last| host_ns.abs_diff(last.host_ns));

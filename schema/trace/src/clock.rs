@@ -55,6 +55,13 @@ pub fn nearest_with_low_bits(low: u64, bits: u32, near: u64) -> u64 {
     near.checked_add_signed(ahead).unwrap_or(low & u64::MAX >> spare)
 }
 
+/// Unwraps the first reading of a clock that has `bits` bits.
+///
+/// It is put on the second lap, which leaves room for what was stamped before it and across a wrap.
+pub fn on_second_lap(raw: u64, bits: u32) -> u64 {
+    1u64.checked_shl(bits).map_or(raw, |lap| lap + raw % lap)
+}
+
 /// Maps ticks to host time by straight lines between pairs, which follows drift.
 ///
 /// ```text

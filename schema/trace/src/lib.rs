@@ -38,7 +38,7 @@ mod writer;
 mod trace_capnp;
 
 pub use assembler::Assembler;
-pub use clock::{ClockMap, ClockPair, TimeRange, nearest_with_low_bits};
+pub use clock::{ClockMap, ClockPair, TimeRange, nearest_with_low_bits, on_second_lap};
 pub use error::{Damage, Error, Malformed};
 pub use events::{
     ApiDevice, EventChunk, EventGatherer, MAX_NAME_BYTES, Site, Span, SpanKind, clip_name,
