@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use gputrace_convert::words;
 use gputrace_query::Session;
-use gputrace_trace::{Damage, LossKind, Trace};
+use gputrace_trace::{Damage, LossKind, TimeRange, Trace};
 
 use crate::Status;
 use crate::terminal::say;
@@ -66,7 +66,9 @@ fn describe_losses(trace: &Trace) -> Option<String> {
         let mut kinds: Vec<_> = gaps.iter().map(|loss| loss.kind.name()).collect();
         kinds.sort_unstable();
         kinds.dedup();
-        let ns = gaps.iter().fold(0u64, |sum, loss| sum.saturating_add(loss.time.ns()));
+        // A gap is listed once for each cause and each stream.
+        let gaps = TimeRange::union(gaps.iter().map(|loss| loss.time));
+        let ns = gaps.iter().map(|time| time.ns()).sum();
         parts.push(format!(
             "{} without data, {} in all ({})",
             words::counted(gaps.len() as u64, "gap", "gaps"),

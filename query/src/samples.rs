@@ -6,7 +6,6 @@ use gputrace_hardware::{Column, ColumnEvaluator, Value};
 use gputrace_trace::{Entry, Intervals, SpanKind, TimeRange, ordered};
 
 use crate::metrics::Selected;
-use crate::statistics::union;
 use crate::{Error, Filter, Metrics, Selection, Session};
 
 /// The samples that a filter wants. With a kernel in it, they are those that its launches touch.
@@ -70,7 +69,7 @@ fn kernel_times(session: &Session, filter: &Filter) -> Result<Vec<Vec<TimeRange>
                 .for_each(|stream| times[stream].push(span.time()));
         }
     }
-    Ok(times.into_iter().map(union).collect())
+    Ok(times.into_iter().map(TimeRange::union).collect())
 }
 
 impl<'a> Samples<'a> {

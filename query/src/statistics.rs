@@ -45,20 +45,6 @@ impl Times {
     }
 }
 
-/// Joins the ranges that overlap, and sorts them.
-pub(crate) fn union(
-    ranges: impl IntoIterator<Item = gputrace_trace::TimeRange>,
-) -> Vec<gputrace_trace::TimeRange> {
-    let mut ranges: Vec<_> = ranges.into_iter().collect();
-    ranges.sort();
-    ranges.dedup_by(|later, kept| {
-        let joins = later.start <= kept.end;
-        kept.end = if joins { kept.end.max(later.end) } else { kept.end };
-        joins
-    });
-    ranges
-}
-
 /// `part` as a percentage of `whole`, unless that is nothing.
 pub(crate) fn percent(part: u64, whole: u64) -> Option<f64> {
     (whole > 0).then(|| 100.0 * part as f64 / whole as f64)

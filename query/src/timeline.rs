@@ -7,7 +7,6 @@ use gputrace_trace::{EventChunk, Site, Span, SpanKind, TimeRange, ordered};
 use rayon::prelude::*;
 
 use crate::names::{self, KernelName};
-use crate::statistics::union;
 use crate::{Error, Filter, Session};
 
 /// ITT domains that runtimes use for their own tasks.
@@ -252,7 +251,7 @@ impl<'a> Timeline<'a> {
 
     /// When the wanted kernels ran.
     pub fn kernel_times(&self) -> Vec<TimeRange> {
-        union(self.valid_spans(SpanKind::Kernel).map(|(_, span)| span.time()))
+        TimeRange::union(self.valid_spans(SpanKind::Kernel).map(|(_, span)| span.time()))
     }
 
     /// Where the time went, whichever kernels the filter wants.
@@ -263,7 +262,7 @@ impl<'a> Timeline<'a> {
         };
         let running = |accept: fn(SpanKind) -> bool| {
             let spans = self.spans.iter().filter(|span| accept(self.place(span).site.kind));
-            length(union(spans.map(Span::time)))
+            length(TimeRange::union(spans.map(Span::time)))
         };
         let (kernel_ns, work_ns) =
             (running(|kind| kind == SpanKind::Kernel), running(SpanKind::is_device_work));
@@ -273,7 +272,8 @@ impl<'a> Timeline<'a> {
                 gputrace_trace::LossKind::Paused | gputrace_trace::LossKind::Suspended
             )
         });
-        let elapsed_ns = (time.ns() - length(union(stops.map(|loss| loss.time)))).max(work_ns);
+        let elapsed_ns =
+            (time.ns() - length(TimeRange::union(stops.map(|loss| loss.time)))).max(work_ns);
         Ok(Overview {
             elapsed_ns,
             kernel_ns,

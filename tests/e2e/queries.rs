@@ -79,6 +79,15 @@ fn windows_contexts_and_samples_add_up_to_the_total() {
 }
 
 #[test]
+fn a_gap_with_two_causes_counts_once() {
+    let machine = Machine::new();
+    let losses = vec![(300, LossKind::BufferLost), (300, LossKind::ReportsDropped)];
+    simulate(&machine, "t", &Simulation { losses, ..Simulation::four_kernels(100_000, 1000, 1) });
+    assert_eq!(machine.rows("t --by total")[0]["lost_ns"], 640_000);
+    machine.ok("query t").says("1 gap without data, 640 us in all (buffer_lost, reports_dropped)");
+}
+
+#[test]
 fn tables_fit_80_columns() {
     let machine = Machine::new();
     for name in ["vector_add", "level_zero", "marks"] {

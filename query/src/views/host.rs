@@ -6,7 +6,6 @@ use gputrace_trace::{Span, SpanKind, TimeRange, ordered};
 
 use super::{by_total, time_cells};
 use crate::attribution::Attribution;
-use crate::statistics::union;
 use crate::{Cell, Error, Estimate, Metrics, Row, Table, Timeline, Times};
 
 /// A row per API function.
@@ -73,7 +72,7 @@ pub fn ranges(timeline: &Timeline<'_>, metrics: &Metrics) -> Result<Table, Error
         let mut inside: Vec<&Span> = Vec::new();
         for (thread, ranges) in threads {
             let launches = enqueued.get(&thread).map_or(&[][..], Vec::as_slice);
-            for range in union(ranges) {
+            for range in TimeRange::union(ranges) {
                 let from = &launches[launches.partition_point(|(when, _)| *when < range.start)..];
                 inside.extend(
                     from.iter().take_while(|(when, _)| *when <= range.end).map(|(_, span)| *span),

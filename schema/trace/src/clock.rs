@@ -37,6 +37,18 @@ impl TimeRange {
     pub fn hull(self, other: Self) -> Self {
         Self { start: self.start.min(other.start), end: self.end.max(other.end) }
     }
+
+    /// Joins the ranges that overlap, and sorts them.
+    pub fn union(ranges: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut ranges = Vec::from_iter(ranges);
+        ranges.sort();
+        ranges.dedup_by(|later, kept| {
+            let joins = later.start <= kept.end;
+            kept.end = if joins { kept.end.max(later.end) } else { kept.end };
+            joins
+        });
+        ranges
+    }
 }
 
 /// The host clock and a GPU's clock, read at one moment.

@@ -196,7 +196,7 @@ impl Simulation {
             context = switch.map_or(context, |(_, context)| context);
             timer += if switch.is_none() { sampling.period_ticks } else { 0 };
             let report = counters.report(ticks, ns_of(ticks), context, switch.is_some(), random);
-            if let Some(&(_, kind)) = self.losses.iter().find(|(before, _)| *before == number) {
+            for &(_, kind) in self.losses.iter().filter(|(before, _)| *before == number) {
                 assembler.mark(kind);
                 skipping = 5;
             }
