@@ -6,9 +6,10 @@ use std::io::Write;
 
 use gputrace_hardware::Value;
 use gputrace_query::SampleChunk;
-use gputrace_trace::TimeRange;
+use gputrace_trace::{Entry, SpanKind, TimeRange, ordered};
 use serde_json::json;
 
+use super::tracks::Queue;
 use super::{Export, details, enqueuing_call};
 use crate::Error;
 use crate::rows::json_text;
@@ -40,10 +41,10 @@ impl Events {
         );
     }
 
-    /// `more` holds further members, each after a comma.
+    /// `more` holds further members, each after a comma. The thread comes last, before the brace.
     fn slice(
         &mut self,
-        (pid, tid): (u32, u32),
+        (pid, tid): (u32, impl Display),
         category: &str,
         name: &str,
         time: TimeRange,
@@ -52,7 +53,7 @@ impl Events {
         let (name, ts, dur) = (json_text(&name.into()), Micros(time.start), Micros(time.ns()));
         let _ = write!(
             self.0,
-            ",\n{{\"ph\":\"X\",\"cat\":\"{category}\",\"name\":{name},\"pid\":{pid},\"tid\":{tid},\"ts\":{ts},\"dur\":{dur}{more}}}"
+            ",\n{{\"ph\":\"X\",\"cat\":\"{category}\",\"name\":{name},\"ts\":{ts},\"dur\":{dur}{more},\"pid\":{pid},\"tid\":{tid}}}"
         );
     }
 
@@ -89,7 +90,51 @@ impl Events {
     }
 }
 
-fn spans(export: &Export<'_>, out: &mut impl Write) -> Result<(), Error> {
+/// Device work whose thread depends on the work before it, and so is filled in later.
+struct Unplaced<'a> {
+    /// Where the thread's id goes in the text.
+    at: usize,
+    queue: &'a Queue,
+    time: TimeRange,
+}
+
+fn chunk_spans<'a>(
+    export: &'a Export<'_>,
+    chunk: &(u64, (usize, Entry)),
+) -> Result<(Events, Vec<Unplaced<'a>>), Error> {
+    let (mut events, mut unplaced) = (Events::default(), Vec::new());
+    export.for_each_span(chunk, |id, site, span, ids| {
+        let (thread, time) = ((ids.pid, ids.tid), span.time());
+        let Some((_, gpu, _)) = ids.work else {
+            return events.slice(thread, "call", &site.name, time, "");
+        };
+        let flow = |direction| {
+            if span.invalid || span.call.is_none() {
+                String::new()
+            } else {
+                format!(",\"bind_id\":\"{id:#x}\",\"flow_{direction}\":true")
+            }
+        };
+        if let Some((name, time)) = enqueuing_call(site, span) {
+            events.slice(thread, "call", name, time, &flow("out"));
+        }
+        if span.invalid {
+            return;
+        }
+        let args: serde_json::Map<_, _> = details(site, span)
+            .into_iter()
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect();
+        let category = if site.kind == SpanKind::Kernel { "kernel" } else { "gpu_memcpy" };
+        let more = format!("{},\"args\":{}", flow("in"), json_text(&args.into()));
+        events.slice((GPU_PIDS + gpu, ""), category, export.selection.name(site), time, &more);
+        let queue = &export.tracks.queues[&(ids.pid, site.queue)];
+        unplaced.push(Unplaced { at: events.0.len() - 1, queue, time });
+    })?;
+    Ok((events, unplaced))
+}
+
+fn spans(export: &Export<'_>, out: &mut (impl Write + Send)) -> Result<(), Error> {
     let (tracks, mut events, mut tids) = (&export.tracks, Events::default(), MADE_UP_TIDS..);
     tracks
         .gpus
@@ -102,57 +147,31 @@ fn spans(export: &Export<'_>, out: &mut impl Write) -> Result<(), Error> {
         events.name("thread_name", place, &lane.name);
         lane.slices.iter().for_each(|(time, name)| events.slice(place, "mark", name, *time, ""));
     }
-    // A slice that partly overlaps another on its thread is dropped, so each queue has lanes: an id and where it is free from.
+    events.drain_to(out)?;
+    // A slice that partly overlaps another on its thread is dropped, so each queue has lanes: an id
+    // and where it is free from.
     let mut lanes: HashMap<u64, Vec<(u32, u64)>> = HashMap::new();
-    for chunk in export.event_chunks() {
-        events.drain_to(out)?;
-        export.for_each_span(&chunk, |id, site, span, ids| {
-            let thread = (ids.pid, ids.tid);
-            let Some((queue, gpu, _)) = ids.work else {
-                return events.slice(thread, "call", &site.name, span.time(), "");
-            };
-            let flow = |direction| {
-                if span.invalid || span.call.is_none() {
-                    String::new()
-                } else {
-                    format!(",\"bind_id\":\"{id:#x}\",\"flow_{direction}\":true")
-                }
-            };
-            if let Some((name, time)) = enqueuing_call(site, span) {
-                events.slice(thread, "call", name, time, &flow("out"));
-            }
-            if span.invalid {
-                return;
-            }
-            let lanes = lanes.entry(queue).or_default();
+    let place = |(Events(text), unplaced): (Events, Vec<Unplaced<'_>>)| {
+        let (mut placed, mut done) =
+            (Events(String::with_capacity(text.len() + 10 * unplaced.len())), 0);
+        for Unplaced { at, queue, time } in unplaced {
+            let lanes = lanes.entry(queue.id).or_default();
             let lane =
-                lanes.iter().position(|&(_, free)| free <= span.start_ns).unwrap_or_else(|| {
-                    lanes.push((tids.next().unwrap_or(u32::MAX), 0));
-                    events.name(
-                        "thread_name",
-                        (GPU_PIDS + gpu, lanes[lanes.len() - 1].0),
-                        &tracks.queues[&(ids.pid, site.queue)].name,
-                    );
+                lanes.iter().position(|&(_, free)| free <= time.start).unwrap_or_else(|| {
+                    let tid = tids.next().unwrap_or(u32::MAX);
+                    events.name("thread_name", (GPU_PIDS + queue.gpu, tid), &queue.name);
+                    lanes.push((tid, 0));
                     lanes.len() - 1
                 });
-            lanes[lane].1 = span.time().end;
-            let args: serde_json::Map<_, _> = details(site, span)
-                .into_iter()
-                .map(|(name, value)| (name.into(), value.into()))
-                .collect();
-            let category =
-                if site.kind == gputrace_trace::SpanKind::Kernel { "kernel" } else { "gpu_memcpy" };
-            let more = format!("{},\"args\":{}", flow("in"), json_text(&args.into()));
-            events.slice(
-                (GPU_PIDS + gpu, lanes[lane].0),
-                category,
-                export.selection.name(site),
-                span.time(),
-                &more,
-            );
-        })?;
-    }
-    events.drain_to(out)
+            lanes[lane].1 = time.end;
+            placed.0.extend([&text[done..at], itoa::Buffer::new().format(lanes[lane].0)]);
+            done = at;
+        }
+        placed.0 += &text[done..];
+        events.drain_to(out)?;
+        placed.drain_to(out)
+    };
+    ordered(&export.event_chunks(), |chunk| chunk_spans(export, chunk), place)
 }
 
 fn counters(export: &Export<'_>, out: &mut (impl Write + Send)) -> Result<(), Error> {
