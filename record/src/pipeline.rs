@@ -19,7 +19,7 @@ use crate::trigger::Watcher;
 use crate::{Collector, Error, Outcome, Output, Settings, now_ns};
 
 const TICK: Duration = Duration::from_millis(10);
-/// A live chunk that has waited this much longer than its own length for a clock pair goes without.
+/// How long a closed chunk or a launch is expected to wait for the clock pair after it.
 const PAIR_WAIT_NS: u64 = 200_000_000;
 /// Lining a launch up in the GPU's clock moves it by microseconds, unless the clocks are not the same.
 const LINE_UP_LIMIT_NS: u64 = 1_000_000;
@@ -29,6 +29,8 @@ struct Lane {
     assembler: Assembler,
     /// When the oldest report that has not been given out arrived.
     waiting_since: Option<u64>,
+    /// The time of the latest clock pair, which shows how far the stream has been read.
+    paired_ns: u64,
 }
 
 pub(crate) struct Pipeline {
@@ -64,7 +66,7 @@ impl Pipeline {
         let lane = |(sampling, stream): (&Sampling, u32)| {
             let mut assembler = Assembler::new(stream, sampling);
             assembler.limit_chunks(Assembler::CHUNK_ROWS, if live { chunk_ns } else { u64::MAX });
-            Lane { sampling: sampling.clone(), assembler, waiting_since: None }
+            Lane { sampling: sampling.clone(), assembler, waiting_since: None, paired_ns: 0 }
         };
         let mut gate = Gate::default();
         if settings.start_paused {
@@ -111,9 +113,8 @@ impl Pipeline {
                 queue.bytes.fetch_sub(batch.bytes(), Relaxed);
                 self.take(batch);
             }
-            let behind = queue.bytes.load(Relaxed) > 1 << 20;
             requests.try_iter().for_each(|(request, ns)| self.obey(request, ns));
-            if self.give_out(last, behind).is_err() || last {
+            if self.give_out(last).is_err() || last {
                 break;
             }
         }
@@ -147,7 +148,12 @@ impl Pipeline {
                     lane.assembler.add_reports(&reports);
                     lane.waiting_since.get_or_insert_with(now_ns);
                 }
-                (Input::Pair(pair), Some(lane)) => lane.assembler.add_pair(pair),
+                (Input::Pair(pair), Some(lane)) => {
+                    lane.assembler.add_pair(pair);
+                    // It was read after every closed chunk, so one that it does not cover has wrong timestamps and would wait for ever.
+                    lane.assembler.release();
+                    lane.paired_ns = pair.host_ns;
+                }
                 (Input::Near(ticks), Some(lane)) => lane.assembler.expect_near(ticks),
                 (Input::Loss(kind), Some(lane)) => lane.assembler.mark(kind),
                 (Input::Interrupt, Some(lane)) => lane.assembler.interrupt(),
@@ -269,12 +275,14 @@ impl Pipeline {
         self.send(Output::Frame(sealed))
     }
 
-    fn give_out_reports(&mut self, stream: usize, last: bool, behind: bool) -> Result<(), Halt> {
-        let (now, lane) = (now_ns(), &mut self.lanes[stream]);
+    fn give_out_reports(&mut self, stream: usize, last: bool) -> Result<(), Halt> {
+        let lane = &mut self.lanes[stream];
         let overdue =
-            lane.waiting_since.is_some_and(|since| now - since > self.chunk_ns + PAIR_WAIT_NS);
-        if last || (overdue && !behind) {
+            |since: &mut u64| self.live && now_ns() - *since > self.chunk_ns + PAIR_WAIT_NS;
+        if last {
             lane.assembler.flush();
+        } else if lane.waiting_since.take_if(overdue).is_some() {
+            lane.assembler.close();
         }
         while let Some(chunk) = self.lanes[stream].assembler.next_chunk() {
             self.lanes[stream].waiting_since = None;
@@ -302,11 +310,23 @@ impl Pipeline {
         Ok(())
     }
 
-    /// `behind` says that batches are queueing up, so that the data is older than the clock.
-    fn give_out(&mut self, last: bool, behind: bool) -> Result<(), Halt> {
+    /// The time up to which everything has been given out. It follows the data and not the clock, as a
+    /// stream's reader may have been held up.
+    fn settled_ns(&self, now: u64) -> u64 {
+        if !self.live {
+            return now;
+        }
+        // The report that ends a sample is held back until the next one lands.
+        let read = |Lane { sampling, paired_ns, .. }: &Lane| {
+            paired_ns.saturating_sub(2 * sampling.ticks_to_ns(sampling.period_ticks))
+        };
+        self.lanes.iter().map(read).fold(now, u64::min).saturating_sub(self.chunk_ns + PAIR_WAIT_NS)
+    }
+
+    fn give_out(&mut self, last: bool) -> Result<(), Halt> {
         // Probes come first, so that a pause is known before the reports that it cuts.
         self.collect(last);
-        (0..self.lanes.len()).try_for_each(|stream| self.give_out_reports(stream, last, behind))?;
+        (0..self.lanes.len()).try_for_each(|stream| self.give_out_reports(stream, last))?;
         let now = self.now();
         if last {
             let never_resumed = self.outcome.never_resumed;
@@ -328,9 +348,7 @@ impl Pipeline {
             self.events_due_ns = now + self.chunk_ns;
         }
         self.events.take().iter().try_for_each(|chunk| self.send_frame(Sealed::events(chunk)))?;
-        let delay = if self.live { self.chunk_ns + PAIR_WAIT_NS } else { 0 };
-        let settled =
-            if behind && self.live { self.reached_ns.min(now) } else { now }.saturating_sub(delay);
+        let settled = self.settled_ns(now);
         let outputs = self.watcher.as_mut().map(|watcher| watcher.take_outputs(settled, last));
         outputs.into_iter().flatten().try_for_each(|output| self.send(output))
     }

@@ -86,12 +86,27 @@ fn a_stalled_disk_bounds_memory_and_records_what_was_dropped() {
 }
 
 #[test]
+fn a_stalled_reader_leaves_no_gap() {
+    let machine = Machine::with("tgl stall_ms=400 stall_end_ms=1400");
+    machine.ok("record --duration 1600ms").says("no losses");
+    let samples = machine.rows("--by sample --metrics GpuBusy");
+    assert_eq!(samples.len() as u64 + 1, machine.info("")["reports"]);
+    assert!(samples.windows(2).all(|two| two[0]["end_ns"] == two[1]["start_ns"]));
+}
+
+#[test]
 fn suspend_shows_as_a_gap() {
     let machine = Machine::with("tgl burst_ms=100000").env("VGPU_SUSPEND_MS", "1000");
     machine.ok("record --duration 1500ms");
-    assert_eq!(loss_kinds(&machine.info("")), ["suspended"]);
-    let total = &machine.rows("--by total")[0];
-    assert_near(&total["lost_ns"], 5e9, 3e8);
+    let (info, total) = (machine.info(""), &machine.rows("--by total")[0]);
+    assert_eq!(loss_kinds(&info), ["suspended"]);
+    // Reports that had not been read before the sleep are lost with it, so the gap may start earlier.
+    let [start, end] = ["start_ns", "end_ns"].map(|key| number(&info["losses"][0][key]));
+    assert!(
+        end - start >= 5e9 && number(&info["start_ns"]) < start && end < number(&info["end_ns"]),
+        "{info}"
+    );
+    assert_eq!(number(&total["lost_ns"]), end - start);
     assert_near(&total["metrics"]["EuActive"], 70.0, 0.1);
 }
 

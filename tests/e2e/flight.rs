@@ -21,21 +21,31 @@ fn markers(machine: &Machine, name: &str) -> Vec<String> {
 
 #[test]
 fn a_burst_is_caught_with_its_lead_in() {
-    let machine = Machine::with("tgl burst_at_ms=2000 burst_ms=100");
-    machine.ok(
-        "record --duration 3500ms --trigger 'GpuBusy>90 for 50ms' --before 300ms --after 200ms",
-    );
-    assert_eq!(
-        (machine.files(), markers(&machine, "trace-1.gputrace")),
-        (vec!["trace-1.gputrace".into()], vec!["trigger GpuBusy>90 for 50ms".into()])
-    );
-    let busy = |window: &str| {
-        machine.rows(&format!("--by total {window}"))[0]["metrics"]["GpuBusy"].clone()
-    };
-    assert_near(&machine.info("")["duration_ns"], 550e6, 3e6);
-    assert_near(&busy("--to 295ms"), 0.0, 0.01);
-    assert_near(&busy("--from 302ms --to 398ms"), 100.0, 0.1);
-    machine.ok("verify");
+    // The reader of the stream may stall before the burst, or after it while the window is open.
+    for stall in ["", "stall_ms=1800 stall_end_ms=3300", "stall_ms=2100 stall_end_ms=3300"] {
+        let machine = Machine::with(&format!("tgl burst_at_ms=2000 burst_ms=100 {stall}"));
+        machine.ok(
+            "record --duration 3500ms --trigger 'GpuBusy>90 for 50ms' --before 300ms --after 200ms",
+        );
+        assert_eq!(
+            (machine.files(), markers(&machine, "trace-1.gputrace")),
+            (vec!["trace-1.gputrace".into()], vec!["trigger GpuBusy>90 for 50ms".into()])
+        );
+        let busy = |window: &str| {
+            machine.rows(&format!("--by total {window}"))[0]["metrics"]["GpuBusy"].clone()
+        };
+        assert_near(&machine.info("")["duration_ns"], 550e6, 3e6);
+        assert_near(&busy("--to 295ms"), 0.0, 0.01);
+        assert_near(&busy("--from 302ms --to 398ms"), 100.0, 0.1);
+        machine.ok("verify");
+    }
+}
+
+#[test]
+fn a_window_waits_for_its_last_report_at_a_long_period() {
+    let machine = Machine::with("lnl burst_at_ms=1000 burst_ms=100000");
+    machine.ok("record --duration 5s --period 874ms --trigger 'GpuBusy>0' --before 0s --after 1s");
+    assert_eq!(machine.rows("--by sample").len(), 2);
 }
 
 #[test]

@@ -83,7 +83,7 @@ fn losses_and_clock_wraps_are_stored_and_shown() {
 #[test]
 fn a_wrap_before_the_first_clock_reading_moves_no_report() {
     for gpu in ["tgl", "mtl"] {
-        let machine = Machine::with(&format!("{gpu} clock_ready_ms=600"))
+        let machine = Machine::with(&format!("{gpu} stall_ms=0 stall_end_ms=600"))
             .env("VGPU_START_TICKS", ((1u64 << 36) - 19_200_000 / 2).to_string());
         let before = gputrace_record::host_header(Vec::new()).clocks.unwrap();
         machine.ok("record --duration 700ms");

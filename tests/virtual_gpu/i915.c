@@ -103,7 +103,7 @@ long i915_ioctl(struct gpu *gpu, u32 request, void *argument) {
     case 0xC0106479: return query(gpu, argument);
     case 0xC0106471:
         if (AT(u64, argument, 0) != 0x2359) return -EINVAL;
-        while (setting(gpu, "clock_ready_ms", 0) && !has_struck(gpu, "clock_ready_ms")) usleep(1000);
+        while (has_struck(gpu, "stall_ms") && !has_struck(gpu, "stall_end_ms")) usleep(1000);
         return AT(u64, argument, 8) = cs_ticks(gpu, monotonic_ns()) & ((1ull << 36) - 1), 0;
     case 0xC0186474:
         if (AT(u32, argument, 0) || AT(u32, argument, 4) < 32 || AT(u64, argument, 8) != 7)
