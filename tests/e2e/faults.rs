@@ -87,11 +87,14 @@ fn a_stalled_disk_bounds_memory_and_records_what_was_dropped() {
 
 #[test]
 fn a_stalled_reader_leaves_no_gap() {
-    let machine = Machine::with("tgl stall_ms=400 stall_end_ms=1400");
-    machine.ok("record --duration 1600ms").says("no losses");
-    let samples = machine.rows("--by sample --metrics GpuBusy");
-    assert_eq!(samples.len() as u64 + 1, machine.info("")["reports"]);
-    assert!(samples.windows(2).all(|two| two[0]["end_ns"] == two[1]["start_ns"]));
+    for from_ms in [0, 400] {
+        let machine =
+            Machine::with(&format!("tgl clock_ppm=80 stall_ms={from_ms} stall_end_ms=1400"));
+        machine.ok("record --duration 1600ms").says("no losses");
+        let samples = machine.rows("--by sample --metrics GpuBusy");
+        assert_eq!(samples.len() as u64 + 1, machine.info("")["reports"]);
+        assert!(samples.windows(2).all(|two| two[0]["end_ns"] == two[1]["start_ns"]));
+    }
 }
 
 #[test]

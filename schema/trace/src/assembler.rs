@@ -211,8 +211,9 @@ impl Assembler {
     /// The next chunk whose times are settled.
     pub fn next_chunk(&mut self) -> Option<ReportChunk> {
         self.ready.pop_front().or_else(|| {
-            let known = self.clock.pairs().last()?.ticks;
-            let draft = self.closed.pop_front_if(|draft| draft.last_ticks <= known)?;
+            // Times before the first pair depend on the second.
+            let [_, .., known] = self.clock.pairs() else { return None };
+            let draft = self.closed.pop_front_if(|draft| draft.last_ticks <= known.ticks)?;
             Some(self.complete(draft))
         })
     }
