@@ -150,7 +150,8 @@ impl Pipeline {
                 }
                 (Input::Pair(pair), Some(lane)) => {
                     lane.assembler.add_pair(pair);
-                    // It was read after every closed chunk, so one that it does not cover has wrong timestamps and would wait for ever.
+                    // It was read after every closed chunk, so one that it does not cover has wrong
+                    // timestamps and would wait for ever.
                     lane.assembler.release();
                     lane.paired_ns = pair.host_ns;
                 }
@@ -310,8 +311,8 @@ impl Pipeline {
         Ok(())
     }
 
-    /// The time up to which everything has been given out. It follows the data and not the clock, as a
-    /// stream's reader may have been held up.
+    /// The time up to which everything has been given out. It follows the data and not the clock,
+    /// as a stream's reader may have been held up.
     fn settled_ns(&self, now: u64) -> u64 {
         if !self.live {
             return now;
