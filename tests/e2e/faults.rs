@@ -99,18 +99,25 @@ fn a_stalled_reader_leaves_no_gap() {
 
 #[test]
 fn suspend_shows_as_a_gap() {
-    let machine = Machine::with("tgl burst_ms=100000").env("VGPU_SUSPEND_MS", "1000");
-    machine.ok("record --duration 1500ms");
-    let (info, total) = (machine.info(""), &machine.rows("--by total")[0]);
-    assert_eq!(loss_kinds(&info), ["suspended"]);
-    // Reports that had not been read before the sleep are lost with it, so the gap may start earlier.
-    let [start, end] = ["start_ns", "end_ns"].map(|key| number(&info["losses"][0][key]));
-    assert!(
-        end - start >= 5e9 && number(&info["start_ns"]) < start && end < number(&info["end_ns"]),
-        "{info}"
-    );
-    assert_eq!(number(&total["lost_ns"]), end - start);
-    assert_near(&total["metrics"]["EuActive"], 70.0, 0.1);
+    let lost_ns = || {
+        let machine = Machine::with("tgl burst_ms=100000").env("VGPU_SUSPEND_MS", "1000");
+        machine.ok("record --duration 1500ms");
+        let (info, total) = (machine.info(""), &machine.rows("--by total")[0]);
+        assert_eq!(loss_kinds(&info), ["suspended"]);
+        let [start, end] = ["start_ns", "end_ns"].map(|key| number(&info["losses"][0][key]));
+        assert!(
+            end - start >= 5e9
+                && number(&info["start_ns"]) < start
+                && end < number(&info["end_ns"]),
+            "{info}"
+        );
+        assert_eq!(number(&total["lost_ns"]), end - start);
+        assert_near(&total["metrics"]["EuActive"], 70.0, 0.1);
+        total["lost_ns"].clone()
+    };
+    // Unread reports are lost with the sleep, so a stall of this machine just then widens the gap.
+    let least = (0..3).map(|_| lost_ns()).min_by_key(|ns| ns.as_u64()).unwrap();
+    assert_near(&least, 5e9, 3e8);
 }
 
 #[test]
